@@ -1,0 +1,1 @@
+"""How a command runs: its log, its share of the machine, and its batches of genes."""

@@ -1,0 +1,1 @@
+"""Files to typed records and back. No torch, no statistics."""

@@ -1,0 +1,100 @@
+"""The checkpoint: one safetensors file, readable gene by gene. docs/checkpoint.md gives the format."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from tltest.errors import InputError
+from tltest.io.records import Array, Gene, GeneModel, SourceGene, Variants
+
+FORMAT = 1
+_SUMMARIES = ("frequency", "sd", "effect", "se", "panel", "ld")
+_WEIGHTS = tuple(field.name for field in fields(GeneModel) if field.name != "hidden")
+
+
+def pack(gene: SourceGene) -> bytes:
+    """One gene's entry: a safetensors document of its own."""
+    variants = gene.variants
+    arrays = {name: getattr(gene, name) for name in _SUMMARIES} | {name: getattr(gene.model, name) for name in _WEIGHTS}
+    arrays |= {f"hidden{i}": weights for i, weights in enumerate(gene.model.hidden)}
+    arrays["pos"] = variants.pos
+    arrays["names"] = _encode([column.tolist() for column in (variants.id, variants.chrom, variants.a1, variants.a2)])
+    if gene.target_output is not None:
+        arrays["target_output"] = gene.target_output
+    return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+
+
+def unpack(entry: bytes) -> SourceGene:
+    arrays = safetensors.numpy.load(entry)
+    ids, chroms, a1, a2 = (np.array(column, dtype=object) for column in _decode(arrays["names"]))
+    hidden = tuple(arrays[name] for name in sorted(arrays) if name.startswith("hidden"))
+    return SourceGene(
+        variants=Variants(ids, chroms, arrays["pos"], a1, a2),
+        model=GeneModel(hidden=hidden, **{name: arrays[name] for name in _WEIGHTS}),
+        target_output=arrays.get("target_output"),
+        **{name: arrays[name] for name in _SUMMARIES},
+    )
+
+
+def write_checkpoint(
+    path: Path, genes: Sequence[Gene], table: pd.DataFrame, entries: Sequence[bytes], about: dict[str, Any]
+) -> None:
+    """`table` has a row, and `entries` an entry, for each gene. The entry of a gene without a model is empty."""
+    tensors = {
+        "about": _encode(about),
+        "genes": _encode([[g.name, g.chrom, int(g.start), int(g.end), g.id, g.members] for g in genes]),
+        "table": _encode(table.to_dict("list")),
+        "offsets": np.cumsum([0, *map(len, entries)]),
+        "entries": np.frombuffer(b"".join(entries), np.uint8),
+    }
+    path.write_bytes(safetensors.numpy.save(tensors, metadata={"tltest": str(FORMAT)}))
+
+
+class Checkpoint:
+    """An open checkpoint. `genes` and the rows of `table` are in genome order; `about` says how it was made."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            file = safe_open(path, framework="numpy")
+        except (SafetensorError, OSError) as error:
+            raise InputError(
+                f"{path}: cannot be read as a checkpoint ({error}). It is missing, cut short or another kind of file. "
+                "Give the .ckpt that `tltest pretrain` wrote, or copy it again."
+            ) from error
+        version = (file.metadata() or {}).get("tltest")
+        if version is None:
+            raise InputError(f"{path}: another program wrote this file. Give the .ckpt that `tltest pretrain` wrote.")
+        if version != str(FORMAT):
+            raise InputError(f"{path}: checkpoint format {version}, and this version reads {FORMAT}. Upgrade tltest.")
+        self.about: dict[str, Any] = _decode(file.get_tensor("about"))
+        self.genes = [Gene(n, c, s, e, i, tuple(members)) for n, c, s, e, i, members in _decode(file.get_tensor("genes"))]
+        self.table = pd.DataFrame(_decode(file.get_tensor("table")))
+        self._offsets, self._entries = file.get_tensor("offsets").tolist(), file.get_slice("entries")
+
+    def entry(self, row: int) -> bytes:
+        start, stop = self._offsets[row : row + 2]
+        return self._entries[start:stop].tobytes() if stop > start else b""
+
+    def read(self, row: int) -> SourceGene | None:
+        """The gene in this row, or None where the source had no variants for it."""
+        entry = self.entry(row)
+        try:
+            return unpack(entry) if entry else None
+        except (SafetensorError, KeyError, ValueError) as error:
+            raise InputError(f"{self.path}: the entry of {self.genes[row].name} is damaged. Copy it again.") from error
+
+
+def _encode(value: object) -> Array:
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def _decode(array: Array) -> Any:
+    return json.loads(array.tobytes())

@@ -1,0 +1,75 @@
+"""The records that pass between files and the rest of the program."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Gene:
+    """A gene is known by its name and position, since names repeat. `start` and `end` are 1-based and inclusive."""
+
+    name: str
+    chrom: str
+    start: int
+    end: int
+    id: str = ""  # a second name, such as an Ensembl ID
+    members: tuple[str, ...] = ()  # for a variant set, the IDs that belong to it; otherwise the span decides
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}@{self.chrom}:{self.start}-{self.end}"
+
+
+@dataclass(frozen=True)
+class Variants:
+    """Columns of equal length. A dosage counts `a1`."""
+
+    id: Array
+    chrom: Array
+    pos: Array
+    a1: Array
+    a2: Array
+
+    def __len__(self) -> int:
+        return len(self.pos)
+
+    def __getitem__(self, rows: Array | slice) -> "Variants":
+        return Variants(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+
+@dataclass(frozen=True)
+class GeneModel:
+    """A trained model on u of a gene's variants. Its f frozen features feed one output layer.
+
+    The features are the linear path, if there is one, and then the last hidden layer's units, if there are any.
+    """
+
+    used: Array  # (u,) rows of the gene's variants
+    linear: Array  # (2, u) weights of the dosages and of the heterozygote codings; (0, u) without a linear path
+    inputs: Array  # (k,) rows of `used` that enter the network
+    hidden: tuple[Array, ...]  # weights (h1, k), biases (h1,), weights (h2, h1), biases (h2,), on dosages; or empty
+    centre: Array  # (f,) each feature's mean in the source
+    scale: Array  # (f,) and its standard deviation
+    output: Array  # (f,) weights of the standardised features
+    slope: Array  # (u,) the prediction's additive part, per standard deviation of each dosage
+    curvature: Array  # (u,) the rest of the prediction's variance, shared out among the variants
+
+
+@dataclass(frozen=True)
+class SourceGene:
+    """What a checkpoint holds for a gene with m variants."""
+
+    variants: Variants
+    frequency: Array  # (m,) of a1
+    sd: Array  # (m,) of the dosage
+    effect: Array  # (m,) per copy of a1, one variant at a time
+    se: Array  # (m,)
+    panel: Array  # (p,) rows of `variants`: those that the model uses, then their best tags
+    ld: Array  # (p, m) correlation of the panel with every variant
+    model: GeneModel
+    target_output: Array | None = None  # (f + 1,) after transfer: the target's output weights, then its intercept

@@ -1,0 +1,1 @@
+"""The per-gene model: its linear path, its network, their training, and the output-layer refit."""

@@ -1,0 +1,72 @@
+"""Every setting, defined once. Flags, YAML keys and the reference page are made from these fields."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+TARGET = ("transfer", "test")
+FITTING = ("pretrain", *TARGET)
+PER_GENE = (*FITTING, "predict")
+READING = (*PER_GENE, "kinship")
+WRITING = (*READING, "simulate")
+
+
+def setting(default: Any, commands: tuple[str, ...], text: str, *, decides: bool = True) -> Any:
+    """A field that `commands` take. `decides` is false where it has no bearing on the results."""
+    return field(default=default, metadata={"commands": commands, "help": text, "decides": decides})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The settings of one command."""
+
+    bfile: Path | None = setting(None, READING, "Prefix of a PLINK 1 fileset. {chr} stands for each chromosome.")
+    pfile: Path | None = setting(None, READING, "Prefix of a PLINK 2 fileset. {chr} stands for each chromosome.")
+    bgen: Path | None = setting(None, READING, "A BGEN file. {chr} stands for each chromosome.")
+    sample: Path | None = setting(None, READING, "The .sample file that goes with --bgen.")
+    keep: Path | None = setting(None, READING, "Use only the people in this file.")
+    remove: Path | None = setting(None, READING, "Leave out the people in this file.")
+    extract: Path | None = setting(None, PER_GENE, "Use only the variants whose IDs are in this file.")
+    exclude: Path | None = setting(None, PER_GENE, "Leave out the variants whose IDs are in this file.")
+    chr: tuple[str, ...] = setting((), PER_GENE, "Only genes on these chromosomes, such as 1-4,22,X.")
+    maf: float = setting(0.0, PER_GENE, "Leave out variants with a lower minor allele frequency.")
+    mac: int = setting(0, PER_GENE, "Leave out variants with a lower minor allele count. pretrain needs at least 10.")
+    geno: float = setting(1.0, PER_GENE, "Leave out variants with a larger share of missing calls.")
+
+    pheno: Path | None = setting(None, FITTING, "Table of traits. Without it, the fileset's own trait is used.")
+    pheno_name: tuple[str, ...] = setting((), FITTING, "Trait columns. test takes every column unless some are named.")
+    pheno_per_gene: bool = setting(False, FITTING, "Each gene's trait is the column that bears its name.")
+    trait_type: Literal["auto", "quantitative", "binary"] = setting("auto", FITTING, "How to read the traits.")
+    covar: Path | None = setting(None, FITTING, "Table of covariates.")
+    covar_name: tuple[str, ...] = setting((), FITTING, "Covariate columns, such as age,sex,PC1-PC10. Default: all.")
+    condition: tuple[str, ...] = setting((), TARGET, "IDs of variants to add as covariates.")
+    condition_list: Path | None = setting(None, TARGET, "File of IDs of variants to add as covariates.")
+    grm: Path | None = setting(None, TARGET, "Relatives, from tltest kinship, GCTA or KING, or the word none.")
+
+    genes: Path | None = setting(None, FITTING, "Gene annotation or variant sets. With --model, the checkpoint's.")
+    window_kb: float = setting(0.0, FITTING, "Margin on both sides of each gene, in kb.")
+    gene: tuple[str, ...] = setting((), PER_GENE, "Only these genes.")
+    gene_list: Path | None = setting(None, PER_GENE, "Only the genes named in this file.")
+    build: str | None = setting(None, PER_GENE, "The fileset's genome build, such as GRCh37 or hg38, to be checked.")
+    match_bim: Path | None = setting(None, ("pretrain",), "Train only on the variants that this .bim also has.")
+
+    model: Path | None = setting(None, (*TARGET, "predict"), "A checkpoint from pretrain or transfer.")
+    no_overlap: bool = setting(False, TARGET, "Vouch that nobody here was in the source cohort.")
+
+    hidden: tuple[int, ...] = setting((16, 8), FITTING, "Widths of the two hidden layers.")
+    lambdas: tuple[float, ...] = setting((0.25, 1.0, 4.0), FITTING, "Penalties to choose from, in units of 1/sqrt(n).")
+    no_linear_path: bool = setting(False, FITTING, "Train the paper's plain network, on every variant of every gene.")
+    raw_trait: bool = setting(False, FITTING, "Fit models to the trait as it is, not to its ranks. p always uses ranks.")
+    folds: int = setting(5, FITTING, "Cross-validation folds. pretrain holds one of them out.")
+    select_on: Literal["train", "test"] = setting("train", TARGET, "Pick lambda in the training part or the test fold.")
+    shrink_to: Literal["source", "zero"] = setting("source", TARGET, "Where the penalty pulls the output weights.")
+    permutations: int = setting(0, ("test",), "Permutations to draw in each fold. 0 takes their exact moments.")
+    compare: bool = setting(False, TARGET, "Also train the direct model, in the target alone.")
+    p_only: bool = setting(False, ("test",), "Skip the paper's test: delta, sigma and p_perm are NA.")
+
+    out: Path | None = setting(None, WRITING, "Prefix of the output files. For simulate, a folder.")
+    seed: int = setting(1, (*FITTING, "simulate"), "Seed of the folds and of every random draw.")
+    threads: int | None = setting(None, READING, "CPU threads. Default: the job's, or at most 4.", decides=False)
+    memory: int | None = setting(None, READING, "Memory for batches of genes, in MiB.", decides=False)
+    device: str = setting("auto", PER_GENE, "Where to train: cpu, cuda, cuda:N or auto.", decides=False)
+    force: bool = setting(False, WRITING, "Replace outputs that other inputs or settings made.", decides=False)

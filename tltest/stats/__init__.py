@@ -1,0 +1,1 @@
+"""Null models, tests and adjustment. Arrays in, arrays out."""
