@@ -1,0 +1,5 @@
+"""`python -m tltest`."""
+
+from tltest.cli import main
+
+main()

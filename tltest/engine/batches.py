@@ -1,0 +1,90 @@
+"""Genes cut into shards and batches, and finished batches kept on disk without pickle."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from tltest.io.records import Array
+
+Tables = dict[str, pd.DataFrame]
+MOST_GENES = 256
+
+
+def assign_shards(costs: Array, count: int) -> Array:
+    """Each gene's shard, from 1. The costliest genes go first, each to the shard that has the least work so far."""
+    shards = np.empty(len(costs), dtype=int)
+    loads = [(0.0, 0, shard) for shard in range(1, count + 1)]
+    for row in np.argsort(-np.asarray(costs, dtype=float), kind="stable"):
+        load, genes, shards[row] = loads[0]
+        heapq.heapreplace(loads, (load + float(costs[row]), genes + 1, loads[0][2]))
+    return shards
+
+
+def cut(sizes: Array, budget: int, start: int = 0) -> Iterator[slice]:
+    """Consecutive batches that fit the budget. A gene that is larger than the budget goes alone."""
+    while start < len(sizes):
+        fitting = int(np.searchsorted(np.cumsum(sizes[start : start + MOST_GENES], dtype=float), budget, side="right"))
+        yield slice(start, start + max(1, fitting))
+        start += max(1, fitting)
+
+
+def save_batch(path: Path, rows: Array, tables: Tables) -> None:
+    arrays = {"rows": np.ascontiguousarray(rows)}
+    layout = {
+        name: [[label, _store(column, f"{name}/{i}", arrays)] for i, (label, column) in enumerate(table.items())]
+        for name, table in tables.items()
+    }
+    arrays["layout"] = np.frombuffer(json.dumps(layout, default=_jsonable).encode(), np.uint8)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(safetensors.numpy.save(arrays))
+    partial.replace(path)
+
+
+def load_batch(path: Path) -> tuple[Array, Tables] | None:
+    """The batch's rows and tables, or None where it was never finished or a crash of the machine damaged it."""
+    try:
+        arrays = safetensors.numpy.load(path.read_bytes())
+        layout = json.loads(arrays["layout"].tobytes())
+    except (FileNotFoundError, SafetensorError, ValueError):
+        return None
+    return arrays["rows"], {
+        name: pd.DataFrame({label: _restore(how, f"{name}/{i}", arrays) for i, (label, how) in enumerate(columns)})
+        for name, columns in layout.items()
+    }
+
+
+def concatenate(batches: list[Tables]) -> Tables:
+    joined = {}
+    for name in dict.fromkeys(name for tables in batches for name in tables):
+        parts = [tables[name] for tables in batches if name in tables]
+        joined[name] = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+    return joined
+
+
+def _store(column: pd.Series, name: str, arrays: dict[str, Array]) -> dict[str, Any]:
+    """Numbers and bytes go into `arrays`, and anything else into the description that is returned."""
+    if isinstance(column.dtype, np.dtype) and column.dtype != object:
+        arrays[name] = np.ascontiguousarray(column)
+        return {}
+    values = np.asarray(column, dtype=object).tolist()
+    if values and all(isinstance(value, bytes) for value in values):
+        arrays[name] = np.frombuffer(b"".join(values), np.uint8)
+        return {"lengths": list(map(len, values))}
+    return {"values": values, "dtype": str(column.dtype)}
+
+
+def _restore(how: dict[str, Any], name: str, arrays: dict[str, Array]) -> pd.Series:
+    if "lengths" in how:
+        return pd.Series([part.tobytes() for part in np.split(arrays[name], np.cumsum(how["lengths"])[:-1])])
+    return pd.Series(how["values"], dtype=how["dtype"]) if how else pd.Series(arrays[name])
+
+
+def _jsonable(value: Any) -> object:
+    return None if value is pd.NA else value.item()

@@ -1,0 +1,75 @@
+"""What a job's results depend on, in a form that is cheap to take and to compare."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tltest.cohort.overlap import samples_path
+from tltest.errors import InputError
+from tltest.io.genotypes import fileset_paths
+from tltest.io.kinship import kinship_paths
+from tltest.settings import FILESETS, Settings, key, taken_by
+from tltest.values import NONE
+
+READ_WHOLE = 16 * 2**20  # bytes. A larger file is sampled
+_BLOCKS, _BLOCK = 32, 2**15
+
+
+def input_files(command: str, settings: Settings, others: Sequence[Path] = ()) -> dict[str, list[Path]]:
+    """Every file that the command reads, under the key of the setting that names it."""
+    named = {each.name: getattr(settings, each.name) for each in taken_by(command) if each.name != "out"}
+    files = {key(name): _files(name, path, settings) for name, path in named.items() if isinstance(path, Path)}
+    for name, paths in files.items():
+        for path in paths:
+            if not path.is_file():
+                cause = (
+                    "is a folder or a pipe. Give a plain file" if path.exists() else "does not exist. Check the path"
+                )
+                raise InputError(f"{path}, which --{name} names, {cause}.")
+    listed = {path for paths in files.values() for path in paths}
+    extra = [path for path in others if path not in listed and path.is_file()]
+    return {name: paths for name, paths in (files | {"other inputs": extra}).items() if paths}
+
+
+def _files(name: str, path: Path, settings: Settings) -> list[Path]:
+    if name in FILESETS:
+        return fileset_paths(settings)
+    if name == "sample":
+        return []  # it is part of the fileset
+    if name == "grm":
+        return [] if path == NONE else kinship_paths(path)
+    if name == "model" and path.is_file() and samples_path(path).exists():
+        return [path, samples_path(path)]
+    return [path]
+
+
+def digest(path: Path) -> str:
+    """Of a small file's content, or of a large file's size and evenly spaced blocks."""
+    size = path.stat().st_size
+    summary = hashlib.sha256(str(size).encode())
+    with path.open("rb") as file:
+        if size <= READ_WHOLE:
+            summary.update(file.read())
+        else:
+            for block in range(_BLOCKS):
+                file.seek((size - _BLOCK) * block // (_BLOCKS - 1))
+                summary.update(file.read(_BLOCK))
+    return summary.hexdigest()[:32]
+
+
+def fingerprint(provenance: dict[str, Any], files: dict[str, list[Path]]) -> dict[str, Any]:
+    """The settings, with each input's content in place of its path, so that a project's folder may move.
+
+    Sampling can miss an edit, so a large file's time of change counts too.
+    """
+    marks = {"version": provenance["version"], **provenance["settings"]}
+    marks.pop("sample", None)
+    for name, paths in files.items():
+        times = [int(status.st_mtime) for status in map(Path.stat, paths) if status.st_size > READ_WHOLE]
+        marks[name] = [*provenance["inputs"][name], *times]
+    return marks
+
+
+def differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    return [name for name in old | new if old.get(name) != new.get(name)]

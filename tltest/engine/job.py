@@ -1,0 +1,203 @@
+"""One command's run: its lock, log, limits, finished batches and outputs."""
+
+import logging
+import shutil
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from tltest import __version__
+from tltest.engine import batches, resources
+from tltest.engine.batches import Tables
+from tltest.engine.fingerprint import digest, fingerprint, input_files
+from tltest.engine.ledger import Record, flush, read_record
+from tltest.engine.logs import Log
+from tltest.engine.progress import progress
+from tltest.errors import InputError
+from tltest.io.outputs import write_table
+from tltest.io.records import Array
+from tltest.settings import FILESETS, PER_GENE, READING, Settings
+
+log = logging.getLogger(__name__)
+_REMEDY = "Give another --out, or --force to replace"
+
+
+class Job:
+    """A context manager. Where `done` is true on entry, the outputs are up to date and there is nothing to write.
+
+    `outputs` are suffixes such as ".tsv". Those that were staged appear together on a clean exit.
+    """
+
+    def __init__(self, command: str, settings: Settings, outputs: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+        if settings.out is None or (command != "simulate" and settings.out.name in ("", "..")):
+            raise InputError(f"{command} needs --out, the start of its output files' names, such as results/height.")
+        self.command, self.settings, self.done = command, settings, False
+        self.threads = resources.thread_count(settings.threads)
+        self.memory = resources.memory_budget(settings.memory)
+        self._out, self._outputs, self._passes = settings.out, outputs, 0
+        self._shard = tuple(map(int, settings.shard.split("/"))) if settings.shard and command in PER_GENE else ()
+        self._folder = self.path(f".{command}.partial")
+        self._inputs = input_files(command, settings, inputs)
+        self.provenance: dict[str, Any] = {
+            "version": __version__,
+            "command": command,
+            "settings": settings.plain(command, deciding=True),
+            "inputs": {name: list(map(digest, paths)) for name, paths in self._inputs.items()},
+        }
+        self._record = Record(self.provenance, fingerprint(self.provenance, self._inputs))
+        if command in READING and not any(getattr(settings, name) for name in FILESETS):
+            self._record.fingerprint["genotypes"] = uuid.uuid4().hex  # an array is never known to be the same
+
+    def __enter__(self) -> Self:
+        self._life = self._lifetime()
+        self._life.__enter__()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._life.__exit__(*error)
+
+    def path(self, suffix: str) -> Path:
+        """An output's final name."""
+        if self.command == "simulate":
+            return self._out / suffix.removeprefix(".")
+        return Path(f"{self._out}.shard{self._shard[0]}{suffix}" if self._shard else f"{self._out}{suffix}")
+
+    def staged(self, suffix: str) -> Path:
+        """Where to write an output."""
+        if suffix not in self._outputs:
+            raise KeyError(f"{suffix} is not among the job's outputs, {self._outputs}")
+        return self._folder / f"staged{suffix}"
+
+    def write_table(self, suffix: str, frame: pd.DataFrame) -> None:
+        write_table(self.staged(suffix), frame)
+
+    def share(self, costs: Array) -> Array:
+        """The rows of this shard, ascending."""
+        if not self._shard:
+            return np.arange(len(costs))
+        shard, count = self._shard
+        if count > len(costs):
+            raise InputError(f"--shard {shard}/{count}: there are only {len(costs)} genes. Use at most so many shards.")
+        rows = np.flatnonzero(batches.assign_shards(costs, count) == shard)
+        log.info("Shard %d of %d has %d of the %d genes.", shard, count, len(rows), len(costs))
+        return rows
+
+    def work(self, rows: Array, sizes: Array, do: Callable[[Array], Tables]) -> Tables:
+        """Call `do` on batches of `rows` whose `sizes` in bytes fit the memory, and concatenate its tables."""
+        self._passes += 1
+        finished, start = self._finished_batches(rows)
+        with progress(self.command, len(rows), start) as advance:
+            for batch in batches.cut(sizes, self.memory, start):
+                finished.append(do(rows[batch]))
+                batches.save_batch(self._batch_path(batch.start), rows[batch], finished[-1])
+                advance(len(rows[batch]))
+        return batches.concatenate(finished)
+
+    def _batch_path(self, start: int) -> Path:
+        return self._folder / f"{self._passes}.{start}.batch"
+
+    def _finished_batches(self, rows: Array) -> tuple[list[Tables], int]:
+        finished, start = [], 0
+        while batch := batches.load_batch(self._batch_path(start)):
+            if not np.array_equal(batch[0], rows[start : start + len(batch[0])]):
+                break
+            finished.append(batch[1])
+            start += len(batch[0])
+        if start:
+            log.info("Resuming: %d of %d genes were finished before.", start, len(rows))
+        return finished, start
+
+    @contextmanager
+    def _lifetime(self) -> Iterator[None]:
+        self._protect_inputs()
+        with closing(Log(self.path(f".{self.command}.log"))) as book, resources.limit_threads(self.threads):
+            self.done = not self.settings.force and self._is_done()
+            if self.done:
+                log.info("%s: %s is up to date.", self.command, self.path(self._outputs[0]))
+                yield
+            else:
+                with self._attempt(book):
+                    yield
+
+    @contextmanager
+    def _attempt(self, book: Log) -> Iterator[None]:
+        started, earlier_log, resumed = time.monotonic(), book.read(), self._open_folder()
+        if not (resumed and earlier_log):
+            book.begin(self.command, self.settings.plain(self.command))
+        try:
+            with book.recording():
+                log.info("%s: %d thread(s), %d MiB for batches.", self.command, self.threads, self.memory >> 20)
+                yield
+                written = self._publish()
+                log.info("Wrote %s in %.1f s.", ", ".join(map(str, written)), time.monotonic() - started)
+        except InputError:
+            if not resumed:  # the mended command must not be refused, and earlier outputs keep their log
+                shutil.rmtree(self._folder)
+                if self._existing():
+                    book.replace(earlier_log)
+            raise
+
+    def _protect_inputs(self) -> None:
+        for suffix in (*self._outputs, f".{self.command}.log", f".{self.command}.json"):
+            path = self.path(suffix)
+            for name, inputs in self._inputs.items():
+                if path.exists() and any(map(path.samefile, inputs)):
+                    raise InputError(
+                        f"{path} is an input ({name}), and an output would replace it. Give another --out."
+                    )
+
+    def _existing(self) -> list[str]:
+        return [suffix for suffix in self._outputs if self.path(suffix).exists()]
+
+    def _is_done(self) -> bool:
+        """Refuses where the outputs are not this job's to replace."""
+        earlier, existing = read_record(self.path(f".{self.command}.json")), self._existing()
+        if not existing:
+            return False
+        for suffix in existing:
+            path = self.path(suffix)
+            if earlier is None or not path.is_file() or earlier.outputs.get(suffix) != digest(path):
+                raise InputError(f"{path} exists, and `tltest {self.command}` did not leave it so. {_REMEDY} it.")
+        assert earlier is not None
+        self._refuse_conflict(earlier, self.path(existing[0]))
+        return earlier.fingerprint == self._record.fingerprint and set(earlier.outputs) == set(existing)
+
+    def _refuse_conflict(self, earlier: Record, path: Path) -> None:
+        changed = earlier.conflicts_with(self._record)
+        if changed and not self.settings.force:
+            raise InputError(f"{path} was made with other inputs or settings ({', '.join(changed)}). {_REMEDY} it.")
+
+    def _open_folder(self) -> bool:
+        """Ready the folder of unfinished work. True where it holds batches of this same job."""
+        earlier = read_record(self._folder / "job.json")
+        if earlier and any(self._folder.glob("*.batch")):
+            if earlier.fingerprint == self._record.fingerprint:
+                for path in self._folder.glob("staged*"):
+                    path.unlink()
+                return True
+            self._refuse_conflict(earlier, self._folder)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir()
+        self._record.write(self._folder / "job.json")
+        return False
+
+    def _publish(self) -> list[Path]:
+        """In this order, a job that is killed at any point leaves only outputs that the record beside them lists."""
+        suffixes = [suffix for suffix in self._outputs if self.staged(suffix).exists()]
+        for suffix in suffixes:
+            flush(self.staged(suffix))
+        record = self._folder / "finished.json"
+        replace(self._record, outputs={suffix: digest(self.staged(suffix)) for suffix in suffixes}).write(record)
+        for suffix in self._existing():
+            self.path(suffix).unlink()
+        record.replace(self.path(f".{self.command}.json"))
+        written = [self.staged(suffix).replace(self.path(suffix)) for suffix in suffixes]
+        shutil.rmtree(self._folder)
+        return written

@@ -1,0 +1,77 @@
+"""The log file, which is also the lock on a command's outputs. Its messages are comments, so --config can read it."""
+
+import fcntl
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from tltest import __version__
+from tltest.errors import InputError
+
+
+class Log(logging.Handler):
+    """Opening it changes nothing that the file holds. The lock ends with the process, however that ends."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.file = path.open("a+b", buffering=0)
+        except OSError as error:
+            problem = f"{error.strerror}: {error.filename}"
+            raise InputError(
+                f"{path}: cannot be written ({problem}). Give --out a place that you can write."
+            ) from error
+        try:
+            fcntl.flock(self.file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.file.close()
+            raise InputError(f"{path}: another job is writing here. Wait for it, or give another --out.") from None
+        super().__init__(logging.INFO)
+
+    def begin(self, command: str, settings: dict[str, Any]) -> None:
+        """Replace the file's text with a new header."""
+        body = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=False)
+        title = f"tltest {__version__} {command}, {time.strftime('%Y-%m-%d %H:%M:%S')}"
+        self.replace(f"# {title}. To run it again, give this file to --config.\n{body}".encode())
+
+    def read(self) -> bytes:
+        self.file.seek(0)
+        return self.file.readall()
+
+    def replace(self, text: bytes) -> None:
+        self.file.truncate(0)
+        self.file.write(text)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = "Warning: " if record.levelno == logging.WARNING else ""
+        self._note(level + record.getMessage())
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """Write the package's messages here, and the error that ends the block."""
+        logger = logging.getLogger("tltest")
+        level = logger.level
+        logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+        logger.addHandler(self)
+        try:
+            yield
+        except BaseException as error:
+            with suppress(OSError):  # the error may be that the disk is full
+                self._note(f"Error: {error}" if isinstance(error, Exception) else "Stopped by a signal.")
+            raise
+        finally:
+            logger.removeHandler(self)
+            logger.setLevel(level)
+
+    def close(self) -> None:
+        self.file.close()
+        super().close()
+
+    def _note(self, message: str) -> None:
+        clock = time.strftime("%H:%M:%S")
+        self.file.write("".join(f"# {clock} {line}\n" for line in message.splitlines()).encode(errors="replace"))
