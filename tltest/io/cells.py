@@ -1,0 +1,120 @@
+"""Cells of text to columns of numbers or of categories."""
+
+import logging
+import re
+from collections import defaultdict
+from math import nan
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tltest.errors import InputError
+from tltest.io.records import Array
+from tltest.io.text import error_at, examples
+
+log = logging.getLogger(__name__)
+
+MISSING = dict.fromkeys(["", ".", "NA", "na", "Na", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NONE"], "nan")
+DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+DRESSED_NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3]*\s?\d[\d.,'\s]*([eE][-+]?\d+)?[%)$\u20ac\u00a3-]*")
+
+
+class Cells:
+    """Rows of a table as they are read: a number for each cell, and beside them the cells that hold other text."""
+
+    def __init__(self, path: Path, names: list[str], delimiter: str) -> None:
+        self.path, self.names, self.delimiter = path, names, delimiter
+        self.lines: list[int] = []
+        self.numbers: list[Array] = []
+        self.words: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then by row
+
+    def add(self, line: int, cells: list[str]) -> None:
+        numbers = None if self.words or "_" in "".join(cells) else _all_numbers(cells)
+        if numbers is None:
+            numbers = np.array([self._number(column, cell) for column, cell in enumerate(cells)])
+        self.numbers.append(numbers)
+        self.lines.append(line)
+
+    def _number(self, column: int, cell: str) -> float:
+        try:
+            if "_" not in cell:  # Python reads the batch 1_2 as twelve
+                return float(MISSING.get(cell, cell))
+        except ValueError:
+            pass
+        self.words[column][len(self.lines)] = cell
+        return nan
+
+    def frame(self, rows: Array) -> pd.DataFrame:
+        """These rows of the table, all missing where a row is -1."""
+        values = np.stack([*self.numbers, np.full(len(self.names), nan)])
+        categories = {}
+        for column, words in self.words.items():
+            if all(map(DECIMAL_COMMA.fullmatch, words.values())):
+                self._read_decimal_commas(column, values[:, column])
+            else:
+                categories[self.names[column]] = self._category(column, values[:, column])[rows]
+        self._check_finite(values)
+        self._blank_minus_nines(values)
+        frame = pd.DataFrame(values[rows], columns=self.names, copy=False)
+        for name, labels in categories.items():
+            frame[name] = pd.Categorical(labels)
+        return frame
+
+    def _read_decimal_commas(self, column: int, values: Array) -> None:
+        words = self.words[column]
+        row, word = next(iter(words.items()))
+        if (values[np.isfinite(values)] % 1).any():
+            raise self._error(row, column, f"'{word}' has a comma, but other numbers have a point. Use points alone.")
+        if self.delimiter != ";" and all(map(THOUSANDS.fullmatch, words.values())):
+            raise self._error(row, column, f"the comma in '{word}' could mark decimals or thousands. Use a point.")
+        values[list(words)] = [float(word.replace(",", ".")) for word in words.values()]
+
+    def _category(self, column: int, values: Array) -> Array:
+        """Words make a category. A few numbered levels may stand among them, but not words among measurements."""
+        words = self.words[column]
+        numbered = np.flatnonzero(~np.isnan(values) & (values != -9))
+        levels = set(words.values())
+        if len(numbered) >= len(words) or len(set(values[numbered])) > len(levels):
+            raise self._not_a_number(column)
+        if any(map(DRESSED_NUMBER.fullmatch, levels)):
+            raise self._not_a_number(column)
+        if len({level.lower() for level in levels}) < len(levels):
+            log.warning("%s: levels of %s differ only in case: %s.", self.path, self.names[column], examples(levels, 6))
+        labels = np.full(len(values), None, object)
+        labels[list(words)] = list(words.values())
+        labels[numbered] = [f"{value:.15g}" for value in values[numbered]]
+        values[:] = nan
+        return labels
+
+    def _not_a_number(self, column: int) -> InputError:
+        row, word = next(item for item in self.words[column].items() if not DECIMAL_COMMA.fullmatch(item[1]))
+        remedy = "Write a plain number, or NA if it is missing. To make the column a category, use words throughout."
+        return self._error(row, column, f"'{word[:60]}' is not a number. {remedy}")
+
+    def _check_finite(self, values: Array) -> None:
+        for row, column in np.argwhere(np.isinf(values))[:1]:
+            raise self._error(row, column, "the value is infinite. Write a finite number, or NA.")
+
+    def _blank_minus_nines(self, values: Array) -> None:
+        """-9 is PLINK's code for missing, unless the column has other values from -10 to -8."""
+        for column in np.flatnonzero((values == -9).any(axis=0)):
+            cells = values[:, column]
+            coded = cells == -9
+            near = cells[(np.abs(cells + 9) <= 1) & ~coded]
+            if len(near):
+                cause = f"-9 could be PLINK's code for missing or a real value, since the column also has {near[0]:g}."
+                raise self._error(coded.argmax(), column, f"{cause} Write NA if it is missing, or else -9.000001.")
+            log.info("%s: %d values of -9 in %s are read as missing.", self.path, coded.sum(), self.names[column])
+            cells[coded] = nan
+
+    def _error(self, row: int, column: int, message: str) -> InputError:
+        return error_at(self.path, self.lines[row], f"in column {self.names[column]}, {message}")
+
+
+def _all_numbers(cells: list[str]) -> Array | None:
+    try:
+        return np.fromiter(map(float, map(MISSING.get, cells, cells)), float, len(cells))
+    except ValueError:
+        return None

@@ -1,0 +1,146 @@
+"""Chromosome names, their order, and the human genome builds."""
+
+import logging
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from tltest.errors import InputError
+from tltest.io.records import Array, Variants
+
+log = logging.getLogger(__name__)
+
+HUMAN_AUTOSOMES = 22
+CODED = ("X", "Y", "X", "MT")  # PLINK numbers X, Y, XY and MT after the last autosome
+ALIASES = {"X": "X", "XY": "X", "PAR": "X", "PAR1": "X", "PAR2": "X", "Y": "Y", "M": "MT", "MT": "MT"}
+NOT_AUTOSOMES = ("X", "Y", "Z", "W", "MT", "0")
+REFSEQ = {f"NC_{number:06}": str(number) for number in range(1, 23)}
+REFSEQ |= {"NC_000023": "X", "NC_000024": "Y", "NC_012920": "MT"}
+
+BUILDS = {
+    "NCBI36": r"hg18|ncbi36|b36",
+    "GRCh37": r"hg19|grch37|ncbi37|b37|lift37|hs37d5",
+    "GRCh38": r"hg38|grch38|ncbi38|b38",
+    "CHM13": r"t2t|chm13|hs1",
+}
+# fmt: off
+LENGTHS = {  # of chromosomes 1 to 22, then X
+    "GRCh37": (
+        249250621, 243199373, 198022430, 191154276, 180915260, 171115067, 159138663, 146364022, 141213431, 135534747,
+        135006516, 133851895, 115169878, 107349540, 102531392, 90354753, 81195210, 78077248, 59128983, 63025520,
+        48129895, 51304566, 155270560,
+    ),
+    "GRCh38": (
+        248956422, 242193529, 198295559, 190214555, 181538259, 170805979, 159345973, 145138636, 138394717, 133797422,
+        135086622, 133275309, 114364328, 107043718, 101991189, 90338345, 83257441, 80373285, 58617616, 64444167,
+        46709983, 50818468, 156040895,
+    ),
+}
+# fmt: on
+MEASURED = (*map(str, range(1, 23)), "X")
+
+
+def normalise(name: str, autosomes: int | None = HUMAN_AUTOSOMES) -> str:
+    """One name for each chromosome. The pseudo-autosomal regions have X's coordinates, so they count as X.
+
+    With `autosomes` None, every number is an autosome.
+    """
+    bare = re.sub(r"^(chr|chromosome)_?(?=.)", "", name, flags=re.IGNORECASE)
+    if not bare.isdecimal():
+        return REFSEQ.get(bare.partition(".")[0]) or ALIASES.get(bare.upper(), bare)
+    if autosomes is not None and 0 < int(bare) - autosomes <= len(CODED):
+        return CODED[int(bare) - autosomes - 1]
+    return str(int(bare))
+
+
+def count_autosomes(names: Iterable[str]) -> int | None:
+    """22, or None where the names show that 23 is no code: a number above 26, or 23 beside X."""
+    found = {normalise(name, None) for name in names}
+    other = any(name.isdecimal() and 26 < int(name) < 90 for name in found) or {"23", "X"} <= found
+    return None if other and found & {"23", "24", "25", "26"} else HUMAN_AUTOSOMES
+
+
+def normalise_all(names: Array, autosomes: int | None = None) -> Array:
+    """A fileset's chromosome column, normalised. Without a count of autosomes, the names themselves decide."""
+    firsts = run_starts(names)
+    found = set(names[firsts])
+    autosomes = autosomes or count_autosomes(found)
+    if autosomes is None:
+        log.info("The chromosomes are not a human set, so 23 to 26 are read as autosomes.")
+    normal = {name: normalise(name, autosomes) for name in found}
+    if all(name == new for name, new in normal.items()):
+        return names
+    return np.array([normal[name] for name in names[firsts]], object).repeat(np.diff(firsts, append=len(names)))
+
+
+def run_starts(names: Array) -> Array:
+    """The rows at which a column takes a new value."""
+    return np.flatnonzero(np.r_[len(names) > 0, names[1:] != names[:-1]])
+
+
+def sort_key(name: str) -> tuple[int, int, str]:
+    """Genome order of normalised names: numbers, then X, Y and MT, then other contigs."""
+    if name in NOT_AUTOSOMES:
+        return 1, NOT_AUTOSOMES.index(name), ""
+    return (0, int(name), "") if name.isdecimal() else (2, 0, name)
+
+
+def is_autosome(name: str) -> bool:
+    """Whether a normalised name is neither a sex chromosome, MT nor 0 (unplaced)."""
+    return name not in NOT_AUTOSOMES
+
+
+def parse_ranges(items: Sequence[str], known: Collection[str] = ()) -> set[str]:
+    """The chromosomes in `1-4,22,X`. A number from 23 to 26 is PLINK's code, unless it is among `known`."""
+    names: list[str] = []
+    for item in re.sub(r"\s*-\s*", "-", " ".join(items)).replace(",", " ").split():
+        ends = [normalise(end, None) for end in item.split("-")]
+        if len(ends) != 2 or not ends[0].isdecimal():
+            names.append(normalise(item, None))
+        elif ends[1].isdecimal() and int(ends[0]) <= int(ends[1]) < 1000:
+            names += map(str, range(int(ends[0]), int(ends[1]) + 1))
+        else:
+            raise InputError(f"--chr {item} is not a range of chromosome numbers. Write it like 1-22,X.")
+    return {name if name in known else normalise(name) for name in names}
+
+
+def find_build(text: str) -> str | None:
+    """The last human build that the text names: a lifted annotation names its origin first."""
+    pattern = "|".join(f"(?P<{build}>{names})" for build, names in BUILDS.items())
+    found = [match.lastgroup for match in re.finditer(rf"(?<![a-z])(?:{pattern})(?!\d)", text.lower())]
+    return found[-1] if found else None
+
+
+def check_build(build: str | None, annotation_build: str | None, variants: Variants) -> None:
+    """Refuse a --build, an annotation and a fileset that contradict each other."""
+    stated = build and (find_build(build) or find_build(f"hg{build}") or find_build(f"b{build}"))
+    if build and not stated:
+        raise InputError(f"--build {build} cannot be checked. Give one of {', '.join(BUILDS)}, or leave it out.")
+    if stated and annotation_build and stated != annotation_build:
+        raise InputError(f"--build says {stated}, but the annotation is on {annotation_build}. Use one on {stated}.")
+    expected = stated or annotation_build
+    if expected not in LENGTHS:
+        return
+    last = _last_positions(variants)
+    if problem := _overhang(last, expected):
+        fitting = [other for other in LENGTHS if not _overhang(last, other)]
+        message = f"{'--build says' if stated else 'The annotation is on'} {expected}, but {problem}."
+        if not (stated or fitting):
+            log.warning("%s Check that the genotypes are on that build.", message)
+            return
+        hint = f"The genotypes fit {fitting[0]}" if fitting else "The genotypes seem to be on another build"
+        raise InputError(f"{message} {hint}: use an annotation, and a --build, that match them.")
+
+
+def _last_positions(variants: Variants) -> dict[str, int]:
+    firsts = run_starts(variants.chrom)
+    return pd.Series(np.maximum.reduceat(variants.pos, firsts)).groupby(variants.chrom[firsts]).max().to_dict()
+
+
+def _overhang(last: dict[str, int], build: str) -> str:
+    for chrom, length in zip(MEASURED, LENGTHS[build], strict=True):
+        if last.get(chrom, 0) > length:
+            return f"the genotypes have a variant at {chrom}:{last[chrom]}, past that chromosome's end at {length}"
+    return ""

@@ -1,0 +1,117 @@
+"""The .bim file. It may have ten million rows, so it is scanned as arrays of bytes, a block at a time."""
+
+import codecs
+import logging
+import mmap
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from tltest.errors import InputError
+from tltest.io.chromosomes import normalise_all, run_starts
+from tltest.io.genotypes.columns import lazy
+from tltest.io.records import Array, Variants
+from tltest.io.text import error_at, first_bytes
+
+log = logging.getLogger(__name__)
+
+BLOCK = 1 << 19  # bytes; a block and its indices stay in the cache
+DIGITS = 10  # of a position on the fast path
+PAD = 256  # spaces around a block, so that a window on any field stays inside it; also the longest chromosome name
+CHROM, ID, POS, A1, A2 = 0, 1, 3, 4, 5
+
+
+def read_bim(path: Path, autosomes: int | None = None) -> Variants:
+    """A .bim's variants, with normalised chromosomes. a1 is its fifth column."""
+    variants = scan_bim(path)
+    return replace(variants, chrom=normalise_all(variants.chrom, autosomes))
+
+
+def scan_bim(path: Path) -> Variants:
+    """A .bim's variants, with chromosomes as written. IDs and alleles stay in the file until they are asked for."""
+    if first_bytes(path, 2) in (b"", b"\x1f\x8b", b"l\x1b"):
+        raise InputError(f"{path} is empty or is not plain text. Give a .bim file, unpacked.")
+    chrom, pos, starts = map(np.concatenate, zip(*(block.scan() for block in _blocks(path)), strict=True))
+    if len(pos) == 0:
+        raise InputError(f"{path} lists no variants. Copy the fileset again.")
+    with path.open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    bounds = np.append(starts, len(data))
+    ids, a1, a2 = (lazy(len(pos), partial(_fields, data, bounds, field)) for field in (ID, A1, A2))
+    return Variants(ids, chrom, pos, a1, a2)
+
+
+def _fields(data: mmap.mmap, bounds: Array, field: int, rows: Array) -> list[str]:
+    spans = zip(bounds[:-1][rows].tolist(), bounds[1:][rows].tolist(), strict=True)
+    return [data[start:stop].split()[field].decode(errors="replace") for start, stop in spans]
+
+
+def _blocks(path: Path) -> Iterator["Block"]:
+    with path.open("rb") as file:
+        file.seek(offset := 3 if file.read(3) == codecs.BOM_UTF8 else 0)
+        while data := file.read(BLOCK) + file.readline():
+            yield Block(path, data, offset)
+            offset += len(data)
+
+
+class Block:
+    """Whole lines of a .bim, which start `offset` bytes into the file."""
+
+    def __init__(self, path: Path, data: bytes, offset: int) -> None:
+        self.path, self.offset = path, offset - PAD
+        self.bytes = np.frombuffer(b"".join([b"\n".rjust(PAD), data, b"\n".ljust(PAD)]), np.uint8)
+        blank = self.bytes <= ord(" ")
+        edges = np.flatnonzero(blank[1:] != blank[:-1]) + 1
+        self.starts, self.stops = edges[::2], edges[1::2]  # of every field
+
+    def scan(self) -> tuple[Array, Array, Array]:
+        """Each row's chromosome, position and offset in the file."""
+        first = self._first_fields()
+        return self._chromosomes(first + CHROM), self._positions(first + POS), self.starts[first] + self.offset
+
+    def _first_fields(self) -> Array:
+        firsts = self.starts.searchsorted(np.flatnonzero(self.bytes == ord("\n")))
+        counts = np.diff(firsts)
+        for line in np.flatnonzero((counts > 0) & (counts <= A2))[:1]:
+            cause = f"expected 6 fields (chromosome, ID, cM, position, A1, A2) but found {counts[line]}."
+            raise self._error(firsts[line], f"{cause} Write the fileset again with plink2 --make-bed.")
+        return firsts[:-1][counts > 0]
+
+    def _chromosomes(self, fields: Array) -> Array:
+        lengths = self.stops[fields] - self.starts[fields]
+        width = min(lengths.max(initial=1), PAD)
+        letters = sliding_window_view(self.bytes, width)[self.starts[fields]] * (np.arange(width) < lengths[:, None])
+        names = letters.view(f"S{width}").ravel()
+        firsts = run_starts(names)
+        found, which = np.unique(names[firsts], return_inverse=True)
+        texts = np.array([name.decode(errors="replace") for name in found], object)
+        return texts[which].repeat(np.diff(firsts, append=len(names)))
+
+    def _positions(self, fields: Array) -> Array:
+        stops = self.stops[fields]
+        lengths = stops - self.starts[fields]
+        pos, odd = np.zeros(len(fields), np.int64), lengths > DIGITS
+        for place in range(min(lengths.max(initial=0), DIGITS), 0, -1):
+            digit = (self.bytes[stops - place] - np.uint8(ord("0"))) * (lengths >= place)
+            odd |= digit > 9
+            pos = 10 * pos + digit
+        pos[odd] = [self._odd_position(field) for field in fields[odd]]
+        return pos
+
+    def _odd_position(self, field: int) -> int:
+        """Below zero, or 1e+05 as R writes it."""
+        text = self.bytes[self.starts[field] : self.stops[field]].tobytes().decode(errors="replace")
+        try:
+            if float(text).is_integer() and abs(float(text)) < 1e15:
+                return int(float(text))
+        except ValueError:
+            pass
+        raise self._error(field, f"the position '{text[:60]}' is not a whole number. Mend it; a .bim has no header.")
+
+    def _error(self, field: int, message: str) -> InputError:
+        before = first_bytes(self.path, self.offset + self.starts[field])
+        return error_at(self.path, before.count(b"\n") + 1, message)

@@ -1,0 +1,121 @@
+"""From --bfile, --pfile or --bgen to one set of genotypes."""
+
+import glob
+import logging
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tltest.errors import InputError
+from tltest.io.chromosomes import normalise, normalise_all, sort_key
+from tltest.io.genotypes.bed import open_bed_fileset
+from tltest.io.genotypes.bgen import open_bgen_fileset
+from tltest.io.genotypes.columns import gather, join
+from tltest.io.genotypes.interface import Genotypes
+from tltest.io.genotypes.pgen import open_pgen_fileset
+from tltest.io.records import Array, Variants
+from tltest.settings import Settings
+
+log = logging.getLogger(__name__)
+
+SUFFIXES = {"bfile": (".bed", ".bim", ".fam"), "pfile": (".pgen", ".pvar", ".psam"), "bgen": (".bgen",)}
+OPENERS = {"bfile": open_bed_fileset, "pfile": open_pgen_fileset, "bgen": open_bgen_fileset}
+CHROMOSOME = r"(?:chr)?(?:\d+[LRABDab]?|[XYZWM]|XY|MT|PAR[12]|[xy]|[IVX]+)"  # not chr1_pruned, nor chrALL
+
+
+def fileset_paths(settings: Settings) -> list[Path]:
+    """Every file behind the genotypes. None of them is parsed."""
+    return list(dict.fromkeys(path for paths in _filesets(settings) for path in paths))
+
+
+def open_genotypes(settings: Settings, threads: int = 1) -> Genotypes:
+    parts = [OPENERS[_flag(settings)](paths, threads) for paths in _filesets(settings)]
+    genotypes = parts[0] if len(parts) == 1 else _joined(parts)
+    chrom = normalise_all(genotypes.variants.chrom, getattr(settings, "chr_set", None))
+    log.info("The genotypes have %d people and %d variants.", len(genotypes.people), len(chrom))
+    if unplaced := np.count_nonzero(genotypes.variants.pos <= 0):
+        log.info("%d variants have a position of 0 or below, so they lie in no gene's span.", unplaced)
+    return replace(genotypes, variants=replace(genotypes.variants, chrom=chrom))
+
+
+def _flag(settings: Settings) -> str:
+    for flag in SUFFIXES:
+        if getattr(settings, flag):
+            return flag
+    raise InputError("No genotypes were given. Name them with --bfile, --pfile or --bgen.")
+
+
+def _filesets(settings: Settings) -> list[list[Path]]:
+    """The files of each fileset, in genome order. The name of any of its files will do for a prefix."""
+    flag = _flag(settings)
+    suffixes, prefix = SUFFIXES[flag], str(getattr(settings, flag))
+    if Path(prefix).suffix in suffixes and not Path(prefix + suffixes[0]).exists():
+        prefix = prefix.removesuffix(Path(prefix).suffix)
+    names = [prefix + suffix for suffix in suffixes]
+    if flag == "bgen" and (settings.sample or Path(prefix + ".sample").exists()):
+        names.append(str(settings.sample or prefix + ".sample"))
+    return [[_existing(flag, name.replace("{chr}", chrom)) for name in names] for chrom in _chromosomes(names[0])]
+
+
+def _chromosomes(template: str) -> list[str]:
+    """What {chr} stands for, judging by the files that are there."""
+    if "{chr}" not in template:
+        return [""]
+    first, *rest = map(re.escape, template.split("{chr}"))
+    pattern = re.compile(f"{first}(?P<chrom>{CHROMOSOME}){'(?P=chrom)'.join(rest)}")
+    paths = glob.glob(glob.escape(template).replace("{chr}", "*"))  # noqa: PTH207
+    found = [match["chrom"] for match in map(pattern.fullmatch, paths) if match]
+    if not found:
+        raise InputError(f"No file matches {template}, with a chromosome for {{chr}}. Check the path.")
+    return sorted(found, key=lambda name: (sort_key(normalise(name, None)), name))
+
+
+def _existing(flag: str, name: str) -> Path:
+    for path in [Path(name), *([Path(name + ".zst")] if name.endswith(".pvar") else [])]:
+        if path.is_file():
+            return path
+    raise InputError(f"{name} does not exist. --{flag} needs {', '.join(SUFFIXES[flag])}: check the path.")
+
+
+def _joined(parts: list[Genotypes]) -> Genotypes:
+    """Filesets end to end, on the people of the first. Another may order them differently, or lack some."""
+    log.info("Reading %d filesets: %s.", len(parts), ", ".join(part.paths[0].name for part in parts))
+    places = [_places(parts[0], part) for part in parts]
+    starts = np.cumsum([0, *(len(part.variants) for part in parts)])
+
+    def decode(variants: Array, people: Array) -> Array:
+        readers = [partial(_read_part, part, place, people) for part, place in zip(parts, places, strict=True)]
+        return gather(readers, starts, variants)
+
+    chrom, pos = (np.concatenate([getattr(part.variants, name) for part in parts]) for name in ("chrom", "pos"))
+    ids, a1, a2 = (join([getattr(part.variants, name) for part in parts]) for name in ("id", "a1", "a2"))
+    paths = list(dict.fromkeys(path for part in parts for path in part.paths))
+    people = parts[0].people
+    for part in parts:
+        part.people = people[:0]  # twenty copies of a biobank's IDs take gigabytes
+    return Genotypes(paths, people, Variants(ids, chrom, pos, a1, a2), decode)
+
+
+def _places(first: Genotypes, part: Genotypes) -> Array:
+    """The row in `part` of each person of `first`, or -1."""
+    ours, theirs = (each.people[["fid", "iid"]] for each in (first, part))
+    if ours.equals(theirs):
+        return np.arange(len(ours))
+    places = theirs.set_index(["fid", "iid"]).index.get_indexer(ours.set_index(["fid", "iid"]).index)
+    shared = np.count_nonzero(places >= 0)
+    if shared == 0:
+        raise InputError(f"{part.paths[0]} and {first.paths[0]} have no person in common. Check the name with {{chr}}.")
+    if shared < max(len(ours), len(theirs)):
+        message = "%s lacks %d people of %s, whose calls count as missing there, and has %d others, who are left out."
+        log.warning(message, part.paths[0], len(ours) - shared, first.paths[0], len(theirs) - shared)
+    return places
+
+
+def _read_part(part: Genotypes, places: Array, people: Array, variants: Array) -> Array:
+    rows = places[people]
+    dosage = part.read(variants, rows.clip(0))
+    dosage[:, rows < 0] = np.nan
+    return dosage

@@ -1,0 +1,62 @@
+"""PLINK 2 filesets, through pgenlib. A multi-allelic site gives a variant for each ALT allele."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tltest.errors import InputError
+from tltest.io.genotypes.columns import lazy
+from tltest.io.genotypes.interface import Genotypes, import_extra
+from tltest.io.genotypes.people import read_fam
+from tltest.io.records import Array, Variants
+
+
+def open_pgen_fileset(paths: list[Path], threads: int) -> Genotypes:
+    pgen, pvar, psam = paths
+    pgenlib = import_extra("pgenlib", "pgen", pgen)
+    people = read_fam(psam)
+    try:
+        sites = pgenlib.PvarReader(os.fsencode(pvar))
+        reader = pgenlib.PgenReader(os.fsencode(pgen), raw_sample_ct=len(people), pvar=sites)
+    except RuntimeError as error:
+        raise _damaged(pgen, error) from None
+    alts = np.diff(sites.get_allele_idx_offsets().astype(np.intp)) - 1
+    site = np.arange(len(alts)).repeat(alts)
+    allele = np.arange(len(site)) - (alts.cumsum() - alts)[site] + 1
+    return Genotypes(paths, people, _variants(sites, site, allele), partial(_decode, pgen, reader, site, allele))
+
+
+def _variants(sites: Any, site: Array, allele: Array) -> Variants:
+    def ids(rows: Array) -> list[str]:
+        return [name.decode() for name in map(sites.get_variant_id, site[rows].tolist())]
+
+    def alleles(rows: Array, alt: bool) -> list[str]:
+        return [code.decode() for code in map(sites.get_allele_code, site[rows].tolist(), allele[rows] * alt)]
+
+    every = range(sites.get_variant_ct())
+    names = {name: name.decode() for name in set(map(sites.get_variant_chrom, every))}
+    chrom = np.fromiter(map(names.get, map(sites.get_variant_chrom, every)), object, len(every))
+    pos = np.fromiter(map(sites.get_variant_pos, every), np.int64, len(every))
+    a1, a2 = (lazy(len(site), partial(alleles, alt=alt)) for alt in (True, False))
+    return Variants(lazy(len(site), ids), chrom[site], pos[site], a1, a2)
+
+
+def _decode(path: Path, reader: Any, site: Array, allele: Array, variants: Array, people: Array) -> Array:
+    everyone = np.empty(reader.get_raw_sample_ct(), np.float32)
+    dosage = np.empty((len(variants), len(people)), np.float32)
+    try:
+        for row, variant in zip(dosage, variants, strict=True):
+            reader.read_dosages(site[variant], everyone, allele[variant])
+            row[:] = everyone.take(people)
+    except RuntimeError as error:
+        raise _damaged(path, error) from None
+    dosage[dosage < 0] = np.nan
+    return dosage
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    cause = str(error).removeprefix("b'").removesuffix("\\n'").strip(" .\n")
+    return InputError(f"{path} cannot be read with its .pvar and .psam: {cause}. Copy the three files again.")
