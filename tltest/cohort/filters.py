@@ -1,0 +1,87 @@
+"""Filters that need only a variant's name, position and alleles: --extract, --exclude, --match-bim, duplicates."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tltest.cohort.alleles import pair
+from tltest.cohort.people import Cohort
+from tltest.errors import InputError
+from tltest.io.genotypes import Genotypes, read_bim
+from tltest.io.records import Array, Variants
+from tltest.io.tables import read_names
+
+log = logging.getLogger(__name__)
+
+
+class ListFilters:
+    def __init__(self, cohort: Cohort) -> None:
+        settings, genotypes = cohort.settings, cohort.genotypes
+        self._unwanted: dict[str, Array] = {}  # reason -> a mask over the fileset's variants
+        if settings.extract:
+            self._unwanted["not_extracted"] = ~_listed("--extract", settings.extract, genotypes)
+        if settings.exclude:
+            self._unwanted["excluded"] = _listed("--exclude", settings.exclude, genotypes)
+        if self._unwanted and np.any(list(self._unwanted.values()), axis=0).all():
+            raise InputError(
+                f"{settings.extract or settings.exclude}: --extract and --exclude leave no variant. "
+                f"They take IDs as the fileset writes them, such as {genotypes.variants.id[0]}."
+            )
+        self._other = _by_position(settings.match_bim, genotypes) if settings.match_bim else None
+
+    def reasons(self, rows: Array, variants: Variants) -> Array:
+        """Why each of these rows is dropped, or "". `variants` describes them, sorted and with alleles in order."""
+        reasons = np.full(len(rows), "", object)
+        if self._other is not None and len(rows):
+            reasons[~self._shared(variants, self._other)] = "not_in_match_bim"
+        for reason, unwanted in self._unwanted.items():
+            reasons[unwanted[rows]] = reason
+        if (variants.pos[1:] == variants.pos[:-1]).any():
+            left = np.flatnonzero(reasons == "")
+            reasons[left[_repeats(variants[left])]] = "duplicate"
+        return reasons
+
+    @staticmethod
+    def _shared(variants: Variants, other: Variants) -> Array:
+        start, stop = np.searchsorted(other.pos, [variants.pos.min(), variants.pos.max() + 1])
+        near = other[start:stop]
+        near = near[np.isin(near.pos, variants.pos)]
+        near, first = near[~_repeats(near)], np.flatnonzero(~_repeats(variants))
+        matched = pair(variants[first], near, ("pos",), same_strand=True).source_row
+        return np.isin(np.arange(len(variants)), first[matched[matched >= 0]])
+
+
+def _repeats(variants: Variants) -> Array:
+    """Where an earlier variant has the same chromosome, position and alleles."""
+    first: dict[tuple, int] = {}
+    keys = zip(variants.chrom, variants.pos, map(frozenset, zip(variants.a1, variants.a2, strict=True)), strict=True)
+    return np.array([first.setdefault(key, row) != row for row, key in enumerate(keys)], bool)
+
+
+def _listed(flag: str, path: Path, genotypes: Genotypes) -> Array:
+    names = read_names(path)
+    listed = np.zeros(len(genotypes.variants), bool)
+    listed[genotypes.with_ids(names)] = True
+    log.info("%s %s: its %d IDs name %d of %d variants.", flag, path, len(names), listed.sum(), len(listed))
+    return listed
+
+
+def _by_position(path: Path, genotypes: Genotypes) -> Variants:
+    """The variants of another .bim that lie where this fileset has one."""
+    other, ours = read_bim(path), genotypes.variants
+    shared, possible = np.zeros(len(other), bool), 0
+    codes, chroms = pd.factorize(other.chrom)
+    for code, chrom in enumerate(chroms):
+        rows, here = np.flatnonzero(codes == code), ours.pos[genotypes.within(chrom, 1, int(ours.pos.max()))]
+        shared[rows] = np.isin(other.pos[rows], here)
+        possible += min(len(rows), len(here))
+    if shared.sum() <= 0.01 * possible:
+        raise InputError(
+            f"{path}: only {shared.sum()} of its {len(other)} variants lie where the fileset has one, so the genome "
+            "builds seem to differ. Lift one over to the other's build, or give the shared IDs with --extract."
+        )
+    log.info("--match-bim %s: %d of its %d variants lie where the fileset has one.", path, shared.sum(), len(other))
+    rows = np.flatnonzero(shared)
+    return other[rows[np.argsort(other.pos[rows], kind="stable")]]

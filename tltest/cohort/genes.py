@@ -1,0 +1,56 @@
+"""The genes that a command was asked for."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tltest.cohort.people import Cohort, abridge
+from tltest.errors import InputError
+from tltest.io import chromosomes
+from tltest.io.annotation import find_genes, read_annotation
+from tltest.io.records import Gene
+from tltest.io.tables import read_names
+from tltest.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def annotated_genes(cohort: Cohort) -> list[Gene]:
+    """The chosen genes of --genes, widened by --window-kb, in genome order."""
+    settings, variants = cohort.settings, cohort.genotypes.variants
+    if settings.genes is None:
+        raise InputError("No genes were given. Give an annotation, such as PLINK's glist-hg19, with --genes.")
+    annotation = read_annotation(settings.genes, variants)
+    chromosomes.check_build(settings.build, annotation.build, variants)
+    margin = round(1000 * settings.window_kb)
+    genes = [_widen(annotation.genes[row], margin) for row in choose_genes(annotation.genes, settings)]
+    return sorted(genes, key=lambda gene: (chromosomes.sort_key(gene.chrom), gene.start, gene.end, gene.name))
+
+
+def choose_genes(genes: Sequence[Gene], settings: Settings) -> list[int]:
+    """The rows that --gene, --gene-list and --chr leave, ascending."""
+    names = [*settings.gene, *(read_names(settings.gene_list) if settings.gene_list else ())]
+    if settings.gene_list and not names:
+        raise InputError(f"{settings.gene_list}: names no gene. Put one name on each line.")
+    rows = sorted(set(find_genes(genes, names))) if names else list(range(len(genes)))
+    if settings.chr:
+        rows = _on_chromosomes(genes, rows, settings.chr)
+    log.info("Genes: %d of %d were asked for.", len(rows), len(genes))
+    return rows
+
+
+def _on_chromosomes(genes: Sequence[Gene], rows: list[int], ranges: Sequence[str]) -> list[int]:
+    wanted = chromosomes.parse_ranges(ranges)
+    kept = [row for row in rows if genes[row].chrom in wanted]
+    if not kept:
+        present = sorted({genes[row].chrom for row in rows}, key=chromosomes.sort_key)
+        raise InputError(f"--chr {','.join(ranges)} leaves no gene. The genes are on {abridge(present, 25)}.")
+    log.info("--chr leaves out %d genes.", len(rows) - len(kept))
+    return kept
+
+
+def _widen(gene: Gene, margin: int) -> Gene:
+    """A variant set has no margin, since its members are named."""
+    return (
+        gene if gene.members or not margin else replace(gene, start=max(1, gene.start - margin), end=gene.end + margin)
+    )

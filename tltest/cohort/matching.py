@@ -1,0 +1,98 @@
+"""A source gene's variants found in the target. docs/matching.md gives the rules."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tltest.cohort.alleles import NO_ID, Key, pair
+from tltest.cohort.imputation import predict_absent
+from tltest.cohort.people import Cohort
+from tltest.cohort.survey import join, rows_with_ids, survey
+from tltest.cohort.variants import GeneData
+from tltest.io.checkpoint import Checkpoint
+from tltest.io.chromosomes import check_build
+from tltest.io.records import Array, Gene, SourceGene, Variants
+
+_STRAY = 1_000_000  # a variant that moved this much further than its neighbours has left the gene
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """The u variants of a source model in a target that has m variants in the gene."""
+
+    dosage: Array  # (u, n) float32, counting the source's a1; absent variants are predicted
+    coverage: float
+    source_row: Array  # (m,) row in the source's variants, or -1
+    sign: Array  # (m,) 1 where both count the same allele, otherwise -1
+    match: Array  # (m,) how each was matched, or why not
+    absent: Array  # rows of the source's variants that the target lacks
+
+
+class Matcher:
+    def __init__(self, checkpoint: Checkpoint, cohort: Cohort) -> None:
+        self._genotypes = cohort.genotypes
+        check_build(cohort.settings.build, None, self._genotypes.variants)
+        self._survey = survey(checkpoint, self._genotypes)
+        self._keys: tuple[Key, ...] = ("id",) if self._survey.by_id else ("pos", "id")
+
+    def locate(self, gene: Gene, source: SourceGene | None) -> Gene:
+        """The gene in the target's coordinates."""
+        if not self._survey.by_id:
+            return self._with_target_ids(gene, source.variants) if gene.members and source else gene
+        if gene.members:
+            return gene
+        # Its old span would hold another gene's variants, so a gene that no ID places becomes a set that is empty.
+        return (self._carried_over(gene, source.variants) if source else None) or replace(gene, members=(gene.key,))
+
+    def align(self, source: SourceGene, data: GeneData) -> Aligned:
+        m, is_constant = len(data.variants), ~np.isnan(data.constant)
+        target = join([data.variants, data.dropped[is_constant]]) if is_constant.any() else data.variants
+        pairing = pair(source.variants, target, self._keys, self._survey.same_strand)
+        matched = np.flatnonzero(pairing.source_row >= 0)
+        target_row = np.full(len(source.variants), -1)  # from m upwards, a constant variant
+        target_row[pairing.source_row[matched]] = matched
+        dosage, coverage = _model_dosages(source, data, target_row, pairing.sign)
+        absent = np.flatnonzero(target_row < 0)
+        return Aligned(dosage, coverage, pairing.source_row[:m], pairing.sign[:m], pairing.match[:m], absent)
+
+    def _with_target_ids(self, gene: Gene, source: Variants) -> Gene:
+        """A variant set also takes in its variants under the IDs that they have in the target."""
+        target = self._genotypes.variants[self._genotypes.within(gene.chrom, gene.start, gene.end)]
+        found = target.id[pair(source, target, ("pos",), self._survey.same_strand).source_row >= 0]
+        return replace(gene, members=tuple(dict.fromkeys([*gene.members, *(i for i in found if i not in NO_ID)])))
+
+    def _carried_over(self, gene: Gene, source: Variants) -> Gene | None:
+        """The span of the variants that match by ID, with the margins that they had in the source."""
+        target = self._genotypes.variants[rows_with_ids(self._genotypes, source)]
+        rows = pair(source, target, ("id",), same_strand=True).source_row
+        old, new = source.pos[rows[rows >= 0]].astype(np.int64), target.pos[rows >= 0].astype(np.int64)
+        if not len(old):
+            return None
+        near = np.abs(new - np.sort(new)[len(new) // 2]) <= gene.end - gene.start + _STRAY
+        old, new = old[near], new[near]
+        before, after = old.min() - gene.start, gene.end - old.max()
+        if new[old.argmin()] > new[old.argmax()]:  # the other build has this stretch inverted
+            before, after = after, before
+        return replace(gene, start=max(1, int(new.min() - before)), end=int(new.max() + after))
+
+
+def _model_dosages(source: SourceGene, data: GeneData, target_row: Array, sign: Array) -> tuple[Array, float]:
+    m, rows = len(data.variants), target_row[source.model.used]
+    varies = (rows >= 0) & (rows < m)
+    if varies.all():
+        return _counted(data.dosage, rows, sign), 1.0
+    dosage = np.empty((len(rows), data.dosage.shape[1]), np.float32)
+    dosage[varies] = _counted(data.dosage, rows[varies], sign)
+    dosage[rows >= m] = _counted(data.constant[~np.isnan(data.constant), None], rows[rows >= m] - m, sign[m:])
+    present = np.flatnonzero((target_row >= 0) & (target_row < m))
+    dosage[rows < 0], coverage = predict_absent(
+        source, rows < 0, present, _counted(data.dosage, target_row[present], sign)
+    )
+    return dosage, coverage
+
+
+def _counted(dosage: Array, rows: Array, sign: Array) -> Array:
+    """These rows, counting the source's allele."""
+    chosen, flip = dosage[rows], sign[rows] < 0
+    chosen[flip] = 2 - chosen[flip]
+    return chosen

@@ -1,0 +1,183 @@
+"""The traits of a run, each with its own people. Nothing about one trait depends on the others."""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tltest.cohort.coding import Coded, code_trait
+from tltest.cohort.covariates import Covariates, load_covariates
+from tltest.cohort.groups import TraitGroup
+from tltest.cohort.people import SEX_CHROMOSOMES, Cohort, abridge
+from tltest.cohort.separation import one_sided_levels
+from tltest.errors import InputError
+from tltest.io.records import Array, Gene
+from tltest.io.tables import own_trait, read_table
+
+log = logging.getLogger(__name__)
+
+
+SPARE_PEOPLE = 10  # residual degrees of freedom that a trait needs
+LISTED = 20  # traits that get a line of their own in the log
+
+
+@dataclass(frozen=True)
+class Traits:
+    names: list[str]  # all, in file order
+    groups: list[TraitGroup]
+    sex_groups: list[TraitGroup]  # the same, in the same order, with sex among the covariates
+    skipped: dict[str, str]  # trait -> a status that says why it is in no group
+    columns: dict[Gene, str]  # with --pheno-per-gene
+
+    def of_gene(self, gene: Gene) -> str | None:
+        return self.columns.get(gene)
+
+    def groups_for(self, gene: Gene) -> list[TraitGroup]:
+        """The groups to test this gene on. Males have no heterozygotes on X, so its genes are adjusted for sex."""
+        return self.sex_groups if gene.chrom in SEX_CHROMOSOMES else self.groups
+
+
+def load_traits(cohort: Cohort, genes: Sequence[Gene]) -> Traits:
+    table, origin = _read(cohort)
+    columns = _gene_columns(list(table), genes, origin) if cohort.settings.pheno_per_gene else {}
+    wanted = set(columns.values() or table)
+    names = [name for name in table if name in wanted]
+    grouper = _Grouper(cohort, load_covariates(cohort))
+    for name in names:
+        grouper.add(name, table[name], origin)
+    groups = grouper.groups()
+    if not groups:
+        raise InputError(f"{origin}: no trait can be tested. {abridge(grouper.causes, 3)}.")
+    grouper.report(groups)
+    on_x = any(gene.chrom in SEX_CHROMOSOMES for gene in genes)
+    sex_groups = _with_sex(groups, grouper.covariates, cohort.sex) if on_x else groups
+    return Traits(names, groups, sex_groups, grouper.skipped, columns)
+
+
+def _read(cohort: Cohort) -> tuple[pd.DataFrame, str]:
+    """The table for the whole fileset, so that a subset of people cannot change how a column is read."""
+    settings = cohort.settings
+    if settings.pheno is not None:
+        return read_table(settings.pheno, cohort.genotypes.people, settings.pheno_name), str(settings.pheno)
+    if settings.pheno_per_gene or set(settings.pheno_name) - {"PHENO1"}:
+        raise InputError(
+            "--pheno-name and --pheno-per-gene choose columns, but there is no table. Give it with --pheno."
+        )
+    return own_trait(cohort.genotypes), "The fileset's own trait column (no --pheno was given)"
+
+
+def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[Gene, str]:
+    """A column bears a gene's name or ID exactly, or else but for letter case and an Ensembl version."""
+    exact, loose = set(names), {_loosely(name): name for name in reversed(names)}
+    columns = {}
+    for gene in genes:
+        labels = [label for label in (gene.id, gene.name) if label]
+        found = [label for label in labels if label in exact] + [loose.get(_loosely(label)) for label in labels]
+        if column := next(filter(None, found), None):
+            columns[gene] = column
+    if not columns:
+        raise InputError(
+            f"{origin}: with --pheno-per-gene, columns must bear the genes' names or IDs. The columns are "
+            f"{abridge(names, 3)}, and the genes are {abridge([gene.name for gene in genes], 3)}."
+        )
+    log.info("%d of %d genes have a column in %s.", len(columns), len(genes), origin)
+    return columns
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"^(ENS[A-Z]*\d+)\..*", r"\1", name.upper())
+
+
+def _with_sex(groups: list[TraitGroup], covariates: Covariates, sex: Array) -> list[TraitGroup]:
+    candidates = covariates.with_sex(sex)
+    extended = [group.extended(candidates) for group in groups]
+    if not sex.any():
+        log.warning("The fileset gives nobody's sex. Genes on X and Y need it: make sure that --covar holds it.")
+    elif extended != groups:
+        log.info("No covariate holds the fileset's sex, so it is added for genes on X and Y.")
+    return extended
+
+
+class _Grouper:
+    """Sorts traits by who has them, and keeps what the log should say."""
+
+    def __init__(self, cohort: Cohort, covariates: Covariates) -> None:
+        self.cohort, self.covariates = cohort, covariates
+        self.skipped: dict[str, str] = {}
+        self.causes: list[str] = []
+        self._by_people: dict[bytes, dict[str, Coded]] = defaultdict(dict)
+        self._cases: dict[str, str | None] = {}
+        self._dropped: Counter[str] = Counter()
+        self._one_sided: list[str] = []
+
+    def add(self, name: str, column: pd.Series, origin: str) -> None:
+        coded = code_trait(column, self.cohort.settings.trait_type, f"{origin}: {name}")
+        if coded is None:
+            words = abridge([str(word) for word in column.dropna().unique()], 3)
+            cause = f"holds words ({words}) that do not say who is a case; write 1 for cases and 0 for controls"
+            return self._skip(name, "unclear_trait", cause)
+        values = coded.values[self.cohort.rows]
+        known = self.covariates.complete & ~np.isnan(values)
+        if known.sum() <= SPARE_PEOPLE:
+            cause = f"is known for {known.sum()} people who have every covariate, and needs over {SPARE_PEOPLE}"
+            return self._skip(name, "too_few_people", cause)
+        if np.ptp(values[known]) == 0:
+            return self._skip(name, "constant_trait", f"is the same for all of its {known.sum()} people")
+        self._cases[name] = coded.case
+        self._by_people[np.packbits(known).tobytes()][name] = Coded(values[known], coded.case)
+
+    def groups(self) -> list[TraitGroup]:
+        made = (self._group(key, traits) for key, traits in self._by_people.items())
+        return [group for group in made if group.names]
+
+    def _group(self, key: bytes, traits: dict[str, Coded]) -> TraitGroup:
+        people = np.flatnonzero(np.unpackbits(np.frombuffer(key, np.uint8)))
+        chosen, dropped = self.covariates.independent(people)
+        values = np.array([coded.values for coded in traits.values()])
+        binary = np.array([coded.case is not None for coded in traits.values()])
+        group = TraitGroup(people, list(traits), values, binary, self.covariates, chosen)
+        self._check(group)
+        group = group.without(set(self.skipped))
+        self._dropped.update({f"{name} ({why})": len(group.names) for name, why in dropped.items() if group.names})
+        return group
+
+    def _check(self, group: TraitGroup) -> None:
+        n, c = len(group.people), len(group.chosen)
+        if n <= c + SPARE_PEOPLE:
+            cause = f"has {n} people, and {c} covariates need over {c + SPARE_PEOPLE}; choose fewer with --covar-name"
+            for name in group.names:
+                self._skip(name, "too_few_people", cause)
+            return
+        for name, covariate in group.explained().items():
+            cause = f"is explained entirely by the covariates, above all {covariate}; choose others with --covar-name"
+            self._skip(name, "trait_is_covariate", cause)
+        for row in np.flatnonzero(group.binary):
+            self._one_sided += one_sided_levels(group.names[row], group.values[row] == 1, self.covariates, group.people)
+
+    def _skip(self, name: str, status: str, cause: str) -> None:
+        self.skipped[name] = status
+        self.causes.append(f"{name} {cause}")
+
+    def report(self, groups: list[TraitGroup]) -> None:
+        traits = [(name, values) for group in groups for name, values in zip(group.names, group.values, strict=True)]
+        for name, values in traits[:LISTED]:
+            case = self._cases[name]
+            kind = f"binary, and a case is {case}: {values.sum():.0f} cases" if case else "quantitative"
+            log.info("Trait %s is %s, with %d of %d people.", name, kind, len(values), len(self.cohort.rows))
+        if rest := traits[LISTED:]:
+            kinds = Counter(
+                f"binary (a case is {c})" if (c := self._cases[name]) else "quantitative" for name, _ in rest
+            )
+            sizes = [len(values) for _, values in rest]
+            counts = abridge([f"{count} {kind}" for kind, count in kinds.items()])
+            log.info("%d more traits, with %d to %d people: %s.", len(rest), min(sizes), max(sizes), counts)
+        if self.causes:
+            log.warning("%d traits are not tested: %s.", len(self.causes), abridge(self.causes, LISTED))
+        for covariate, count in self._dropped.items():
+            log.warning("Covariate %s is dropped for %d of %d traits.", covariate, count, len(traits))
+        if self._one_sided:
+            log.warning("People at some levels say nothing about genes: %s.", abridge(self._one_sided, LISTED))

@@ -1,0 +1,147 @@
+"""A gene's variants and dosages, the same whichever allele the fileset counts and however its rows are ordered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tltest.cohort.alleles import NO_ID, canonical
+from tltest.cohort.dosages import Summary, prepare
+from tltest.cohort.filters import ListFilters
+from tltest.cohort.people import SEX_CHROMOSOMES, Cohort, spread
+from tltest.cohort.pruning import prune
+from tltest.io.records import Array, Gene, Variants
+
+MAX_KEPT = 1000
+MAX_VARIANTS = 50_000
+_PRUNING_PEOPLE = 4000
+_BLOCK_CALLS = 2**24  # calls read at once while a large gene is screened
+
+
+@dataclass(frozen=True)
+class GeneData:
+    """m kept and d dropped variants, sorted by position and alleles. a1 is the alphabetically first allele."""
+
+    variants: Variants
+    dosage: Array  # (m, n) float32; a missing call is the variant's mean
+    frequency: Array  # (m,) of a1
+    mac: Array  # (m,)
+    dropped: Variants
+    reasons: Array  # (d,)
+    constant: Array  # (d,) everyone's dosage where the reason is "constant", otherwise NaN
+    status: str  # ok, pruned, no_variants or too_many_variants
+
+
+@dataclass(frozen=True)
+class _Span:
+    """All of a gene's variants, and what is known of them so far."""
+
+    rows: Array  # in the fileset
+    variants: Variants
+    swap: Array
+    reasons: Array  # "" while a variant is kept
+    mean: Array
+    mac: Array
+
+    @property
+    def left(self) -> Array:
+        return np.flatnonzero(self.reasons == "")
+
+
+class GeneReader:
+    """Reads genes under the variant filters. `min_mac` is a floor under --mac."""
+
+    def __init__(self, cohort: Cohort, min_mac: int = 0) -> None:
+        self._cohort, self._min_mac = cohort, min_mac
+        self._filters = ListFilters(cohort)
+        self._male = cohort.sex == 1
+
+    def count(self, gene: Gene) -> int:
+        return len(self._rows(gene))
+
+    def read(self, gene: Gene, people: Array, prefer: Variants | None = None) -> GeneData:
+        """Filter and impute on exactly these people. Pruning spares the variants in `prefer`."""
+        span = self._span(gene)
+        haploid = self._male[people] if gene.chrom in SEX_CHROMOSOMES else None
+        status = self._reduce(span, people, haploid, prefer)
+        dosage = self._screen(span, span.left, people, haploid)
+        kept, dropped = span.left, np.flatnonzero(span.reasons != "")
+        return GeneData(
+            variants=span.variants[kept],
+            dosage=dosage,
+            frequency=span.mean[kept] / 2,
+            mac=span.mac[kept],
+            dropped=span.variants[dropped],
+            reasons=span.reasons[dropped],
+            constant=np.where(span.reasons == "constant", span.mean, np.nan)[dropped],
+            status=status or ("ok" if len(kept) else "no_variants"),
+        )
+
+    def _rows(self, gene: Gene) -> Array:
+        genotypes = self._cohort.genotypes
+        return genotypes.with_ids(gene.members) if gene.members else genotypes.within(gene.chrom, gene.start, gene.end)
+
+    def _span(self, gene: Gene) -> _Span:
+        rows = self._rows(gene)
+        variants, swap = canonical(self._cohort.genotypes.variants[rows])
+        if (variants.pos[1:] <= variants.pos[:-1]).any():
+            order = np.lexsort((variants.id, variants.a2, variants.a1, variants.pos))
+            rows, variants, swap = rows[order], variants[order], swap[order]
+        reasons = self._filters.reasons(rows, variants)
+        return _Span(rows, variants, swap, reasons, np.zeros(len(rows)), np.zeros(len(rows)))
+
+    def _load(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> tuple[Array, Summary]:
+        dosage = self._cohort.genotypes.read(span.rows[which], self._cohort.rows[people])
+        return dosage, prepare(dosage, span.swap[which], haploid)
+
+    def _screen(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> Array:
+        """Note in `span` what the dosages show, and return those that pass."""
+        if not len(which):
+            return np.empty((0, len(people)), np.float32)
+        dosage, summary = self._load(span, which, people, haploid)
+        span.mean[which], span.mac[which] = summary.mean, summary.mac
+        passed = np.ones(len(which), bool)
+        for reason, failed in self._failures(summary).items():
+            span.reasons[which[failed & passed]] = reason
+            passed &= ~failed
+        return dosage if passed.all() else dosage[passed]
+
+    def _failures(self, summary: Summary) -> dict[str, Array]:
+        """The user's filters come before constancy, so that what they drop counts as absent."""
+        settings = self._cohort.settings
+        return {
+            "all_missing": summary.missing == 1,
+            "geno": summary.missing > settings.geno,
+            "maf": np.minimum(summary.mean, 2 - summary.mean) / 2 < settings.maf - 1e-12,
+            "mac": summary.mac < settings.mac,
+            "constant": summary.constant,
+            "rare": summary.mac < self._min_mac,
+        }
+
+    def _reduce(self, span: _Span, people: Array, haploid: Array | None, prefer: Variants | None) -> str | None:
+        """Bring a large gene down to MAX_KEPT variants, and give its status if that cost any."""
+        left = span.left
+        if len(left) > MAX_VARIANTS:
+            span.reasons[left] = "too_many_variants"
+            return "too_many_variants"
+        if len(left) <= MAX_KEPT:
+            return None
+        for block in np.array_split(left, 1 + len(left) * len(people) // _BLOCK_CALLS):
+            self._screen(span, block, people, haploid)
+        if len(span.left) <= MAX_KEPT:
+            return None
+        self._prune(span, people[spread(len(people), _PRUNING_PEOPLE)], prefer)
+        return "pruned"
+
+    def _prune(self, span: _Span, people: Array, prefer: Variants | None) -> None:
+        """Preferred variants come first, and then the commonest."""
+        left = span.left
+        preferred = np.zeros(len(left), bool) if prefer is None else _among(span.variants[left], prefer)
+        order = left[np.lexsort((-span.mac[left], ~preferred))]
+        kept = prune(lambda which: self._load(span, which, people, None)[0], order, preferred.sum(), MAX_KEPT)
+        span.reasons[np.setdiff1d(left, kept)] = "pruned"
+
+
+def _among(variants: Variants, others: Variants) -> Array:
+    """By position, or by ID in case the builds differ."""
+    ids = set(others.id).difference(NO_ID)
+    return np.isin(variants.pos, others.pos) | np.array([name in ids for name in variants.id])
