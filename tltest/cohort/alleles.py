@@ -35,7 +35,7 @@ def canonical(variants: Variants) -> tuple[Variants, Array]:
 
 def is_palindromic(a1: str, a2: str) -> bool:
     """A/T and C/G read the same on both strands."""
-    return _COMPLEMENT.get(a1) == a2
+    return _COMPLEMENT.get(a1.upper()) == a2.upper()
 
 
 @lru_cache(maxsize=4096)

@@ -65,7 +65,7 @@ def _table_columns(cohort: Cohort) -> dict[str, pd.Series]:
         if settings.covar_name:
             raise InputError("--covar-name names columns, but there is no table. Give it with --covar.")
         return {}
-    table = read_table(settings.covar, cohort.genotypes.people, settings.covar_name)
+    table = read_table(settings.covar, cohort.genotypes.people, settings.covar_name, stem="COVAR")
     log.info("Covariates from %s: %s.", settings.covar, abridge(list(table), 100))
     return {name: table[name].iloc[cohort.rows].reset_index(drop=True) for name in table}
 

@@ -34,23 +34,22 @@ class ListFilters:
     def reasons(self, rows: Array, variants: Variants) -> Array:
         """Why each of these rows is dropped, or "". `variants` describes them, sorted and with alleles in order."""
         reasons = np.full(len(rows), "", object)
-        if self._other is not None and len(rows):
-            reasons[~self._shared(variants, self._other)] = "not_in_match_bim"
         for reason, unwanted in self._unwanted.items():
             reasons[unwanted[rows]] = reason
         if (variants.pos[1:] == variants.pos[:-1]).any():
             left = np.flatnonzero(reasons == "")
             reasons[left[_repeats(variants[left])]] = "duplicate"
+        if self._other is not None and len(left := np.flatnonzero(reasons == "")):
+            reasons[left[~_also_in(variants[left], self._other)]] = "not_in_match_bim"
         return reasons
 
-    @staticmethod
-    def _shared(variants: Variants, other: Variants) -> Array:
-        start, stop = np.searchsorted(other.pos, [variants.pos.min(), variants.pos.max() + 1])
-        near = other[start:stop]
-        near = near[np.isin(near.pos, variants.pos)]
-        near, first = near[~_repeats(near)], np.flatnonzero(~_repeats(variants))
-        matched = pair(variants[first], near, ("pos",), same_strand=True).source_row
-        return np.isin(np.arange(len(variants)), first[matched[matched >= 0]])
+
+def _also_in(variants: Variants, other: Variants) -> Array:
+    """Both are sorted by position."""
+    near = other[slice(*np.searchsorted(other.pos, [variants.pos[0], variants.pos[-1] + 1]))]
+    near = near[np.isin(near.pos, variants.pos)]
+    matched = pair(variants, near[~_repeats(near)], ("pos",), same_strand=True).source_row
+    return np.isin(np.arange(len(variants)), matched)
 
 
 def _repeats(variants: Variants) -> Array:
@@ -72,9 +71,9 @@ def _by_position(path: Path, genotypes: Genotypes) -> Variants:
     """The variants of another .bim that lie where this fileset has one."""
     other, ours = read_bim(path), genotypes.variants
     shared, possible = np.zeros(len(other), bool), 0
-    codes, chroms = pd.factorize(other.chrom)
+    (codes, chroms), end = pd.factorize(other.chrom), int(ours.pos.max())
     for code, chrom in enumerate(chroms):
-        rows, here = np.flatnonzero(codes == code), ours.pos[genotypes.within(chrom, 1, int(ours.pos.max()))]
+        rows, here = np.flatnonzero(codes == code), ours.pos[genotypes.within(chrom, 1, end)]
         shared[rows] = np.isin(other.pos[rows], here)
         possible += min(len(rows), len(here))
     if shared.sum() <= 0.01 * possible:

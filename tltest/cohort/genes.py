@@ -40,7 +40,7 @@ def choose_genes(genes: Sequence[Gene], settings: Settings) -> list[int]:
 
 
 def _on_chromosomes(genes: Sequence[Gene], rows: list[int], ranges: Sequence[str]) -> list[int]:
-    wanted = chromosomes.parse_ranges(ranges)
+    wanted = chromosomes.parse_ranges(ranges, {gene.chrom for gene in genes})
     kept = [row for row in rows if genes[row].chrom in wanted]
     if not kept:
         present = sorted({genes[row].chrom for row in rows}, key=chromosomes.sort_key)

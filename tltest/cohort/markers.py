@@ -55,8 +55,9 @@ def read_calls(cohort: Cohort, variants: Array, rows: Array) -> Calls:
 def _autosomal(cohort: Cohort) -> list[Array]:
     """Each autosome's rows, by position."""
     variants = cohort.genotypes.variants
-    names = sorted(filter(chromosomes.is_autosome, pd.unique(variants.chrom)), key=chromosomes.sort_key)
-    found = [cohort.genotypes.within(name, 1, int(variants.pos.max())) for name in names]
+    names, end = set(variants.chrom[chromosomes.run_starts(variants.chrom)]), int(variants.pos.max())
+    autosomes = sorted(filter(chromosomes.is_autosome, names), key=chromosomes.sort_key)
+    found = [cohort.genotypes.within(name, 1, end) for name in autosomes]
     return [rows for rows in found if len(rows)]
 
 

@@ -29,9 +29,15 @@ def pedigree_relationships(cohort: Cohort) -> sparse.csr_array:
             )
         matrix = _add_generation(matrix, np.where(parents[ready] < 0, -1, place[parents[ready]]))
         place[ready] = np.arange(matrix.shape[0] - len(ready), matrix.shape[0])
-    matrix = matrix[place[cohort.rows]][:, place[cohort.rows]]
-    scale = sparse.diags(matrix.diagonal() ** -0.5)
-    return sparse.csr_array(scale @ matrix @ scale)
+    return unit_diagonal(matrix[place[cohort.rows]][:, place[cohort.rows]])
+
+
+def unit_diagonal(matrix: sparse.csr_array) -> sparse.csr_array:
+    """Scaled like a correlation, which keeps a matrix positive semidefinite."""
+    diagonal = matrix.diagonal()
+    scale = sparse.diags(np.where(diagonal > 0, diagonal, 1) ** -0.5)
+    scaled = scale @ (matrix - sparse.diags(diagonal)) @ scale
+    return sparse.csr_array(scaled + sparse.identity(len(diagonal)))
 
 
 def _parents(people: pd.DataFrame) -> Array:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from tltest.cohort.markers import THIRD_DEGREE, Markers, choose_markers, read_calls
-from tltest.cohort.pedigree import pedigree_relationships
+from tltest.cohort.pedigree import pedigree_relationships, unit_diagonal
 from tltest.cohort.people import Cohort
 from tltest.errors import InputError
 from tltest.io.kinship import read_kinship
@@ -40,20 +40,18 @@ class Relatives:
 def find_relatives(cohort: Cohort) -> Relatives | None:
     """None where nobody is related."""
     grm, n = cohort.settings.grm, len(cohort.rows)
-    if str(grm).lower() == "none" and grm is not None:
+    if grm is not None and str(grm).lower() == "none":
         log.info("--grm none: everyone is taken as unrelated.")
         return None
     if grm is None:
         matrix = estimate_kinship(cohort, MAX_PEOPLE)
     else:
-        matrix = read_kinship(grm, cohort.genotypes.people)[cohort.rows][:, cohort.rows]
-    pairs = sparse.triu(matrix, 1, format="coo")
-    pairs.eliminate_zeros()
-    if not pairs.nnz:
+        matrix = unit_diagonal(read_kinship(grm, cohort.genotypes.people)[cohort.rows][:, cohort.rows])
+    if matrix.nnz == n:
         log.info("No relatives among %d people.", n)
         return None
-    relatives = Relatives(_symmetric(pairs.row, pairs.col, pairs.data, n))
-    _describe(relatives, pairs.data)
+    relatives = Relatives(matrix)
+    _describe(relatives)
     return relatives
 
 
@@ -80,18 +78,14 @@ def _from_genotypes(cohort: Cohort, markers: Markers) -> sparse.csr_array:
         related = kinship > np.maximum(THIRD_DEGREE, markers.clear * np.sqrt(m / np.maximum(shared, 1)))
         found.append((first[related], second[related], 2 * kinship[related]))
     first, second, values = map(np.concatenate, zip(*found, strict=True))
-    return _symmetric(first, second, values, len(cohort.rows))
+    upper = sparse.csr_array((values, (first, second)), shape=(len(cohort.rows),) * 2)
+    return sparse.csr_array(upper + upper.T + sparse.identity(len(cohort.rows)))
 
 
-def _symmetric(first: Array, second: Array, values: Array, n: int) -> sparse.csr_array:
-    upper = sparse.csr_array((values, (first, second)), shape=(n, n), dtype=np.float64)
-    return sparse.csr_array(upper + upper.T + sparse.identity(n))
-
-
-def _describe(relatives: Relatives, pairs: Array) -> None:
-    sizes = np.bincount(relatives.families)
+def _describe(relatives: Relatives) -> None:
+    sizes, n = np.bincount(relatives.families), len(relatives.families)
     families = sizes[sizes > 1]
-    summary = f"{len(pairs)} pairs link {families.sum()} people in {len(families)} families"
+    summary = f"{(relatives.matrix.nnz - n) // 2} pairs link {families.sum()} people in {len(families)} families"
     log.info("Relatives: %s, the largest of %d.", summary, families.max())
-    if duplicates := np.count_nonzero(pairs > _DUPLICATE):
+    if duplicates := (np.count_nonzero(relatives.matrix.data > _DUPLICATE) - n) // 2:
         log.warning("%d pairs are duplicates or identical twins.", duplicates)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _GENES = 200  # that are sampled
 _MAX_SHIFT = 5_000_000  # between builds, for nearly every gene
-_CLEAR_SHARE, _CHANCE_SHARE = 0.5, 0.03  # of variants that match by position
+_CLEAR_SHARE, _CHANCE_SHARE = 0.2, 0.03  # of variants that match by position
 _STRAND_WITNESSES, _STRAND_ERRORS = 5, 0.01
 
 

@@ -16,7 +16,7 @@ from tltest.cohort.people import SEX_CHROMOSOMES, Cohort, abridge
 from tltest.cohort.separation import one_sided_levels
 from tltest.errors import InputError
 from tltest.io.records import Array, Gene
-from tltest.io.tables import own_trait, read_table
+from tltest.io.tables import column_names, own_trait, read_table
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,10 @@ class Traits:
 
 
 def load_traits(cohort: Cohort, genes: Sequence[Gene]) -> Traits:
-    table, origin = _read(cohort)
-    columns = _gene_columns(list(table), genes, origin) if cohort.settings.pheno_per_gene else {}
-    wanted = set(columns.values() or table)
-    names = [name for name in table if name in wanted]
+    table, columns = _read(cohort, genes)
+    origin = str(cohort.settings.pheno or "The fileset's own trait column (no --pheno was given)")
     grouper = _Grouper(cohort, load_covariates(cohort))
-    for name in names:
+    for name in table:
         grouper.add(name, table[name], origin)
     groups = grouper.groups()
     if not groups:
@@ -55,19 +53,22 @@ def load_traits(cohort: Cohort, genes: Sequence[Gene]) -> Traits:
     grouper.report(groups)
     on_x = any(gene.chrom in SEX_CHROMOSOMES for gene in genes)
     sex_groups = _with_sex(groups, grouper.covariates, cohort.sex) if on_x else groups
-    return Traits(names, groups, sex_groups, grouper.skipped, columns)
+    return Traits(list(table), groups, sex_groups, grouper.skipped, columns)
 
 
-def _read(cohort: Cohort) -> tuple[pd.DataFrame, str]:
+def _read(cohort: Cohort, genes: Sequence[Gene]) -> tuple[pd.DataFrame, dict[Gene, str]]:
     """The table for the whole fileset, so that a subset of people cannot change how a column is read."""
-    settings = cohort.settings
-    if settings.pheno is not None:
-        return read_table(settings.pheno, cohort.genotypes.people, settings.pheno_name), str(settings.pheno)
-    if settings.pheno_per_gene or set(settings.pheno_name) - {"PHENO1"}:
-        raise InputError(
-            "--pheno-name and --pheno-per-gene choose columns, but there is no table. Give it with --pheno."
-        )
-    return own_trait(cohort.genotypes), "The fileset's own trait column (no --pheno was given)"
+    settings, people = cohort.settings, cohort.genotypes.people
+    if settings.pheno is None:
+        if settings.pheno_per_gene or set(settings.pheno_name) - {"PHENO1"}:
+            raise InputError("--pheno-name and --pheno-per-gene choose columns of a table. Give it with --pheno.")
+        return own_trait(cohort.genotypes), {}
+    if not settings.pheno_per_gene:
+        return read_table(settings.pheno, people, settings.pheno_name), {}
+    if settings.pheno_name:
+        raise InputError("With --pheno-per-gene the genes choose the columns. Use --gene in place of --pheno-name.")
+    columns = _gene_columns(column_names(settings.pheno, people), genes, str(settings.pheno))
+    return read_table(settings.pheno, people, list(columns.values())), columns
 
 
 def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[Gene, str]:
