@@ -1,0 +1,24 @@
+"""Simulated genotypes as the bytes and lines of a PLINK 1 fileset, to be written gene by gene."""
+
+import numpy as np
+
+from tltest.io.records import Array, Variants
+
+BED_START = b"\x6c\x1b\x01"  # variant-major
+MISSING = 3
+_CODES = 0b01_00_10_11  # two bits each for a missing call, then for 2, 1 and 0 copies of a1
+
+
+def bed_rows(dosage: Array) -> bytes:
+    """From (m, n) int8 counts of a1, with MISSING for no call. A byte holds four people, the first in its low bits."""
+    m, n = dosage.shape
+    codes = np.zeros((m, -(-n // 4) * 4), np.uint8)
+    codes[:, :n] = (np.uint8(_CODES) >> (2 * dosage.astype(np.uint8))) & 3
+    four = codes.view("<u4")
+    return (four | four >> 6 | four >> 12 | four >> 18).astype(np.uint8).tobytes()
+
+
+def bim_rows(variants: Variants) -> str:
+    columns = (variants.chrom, variants.id, variants.pos, variants.a1, variants.a2)
+    rows = zip(*(column.tolist() for column in columns), strict=True)
+    return "".join(f"{chrom}\t{name}\t0\t{pos}\t{a1}\t{a2}\n" for chrom, name, pos, a1, a2 in rows)
