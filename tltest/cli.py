@@ -66,6 +66,8 @@ def _settings(command: str, config: Files, flags: Values) -> Iterator[Settings]:
         raise click.UsageError(f"{command} needs --model, a checkpoint from `tltest pretrain`.")
     if settings.out is None:
         raise click.UsageError(f"{command} needs --out, which says where its outputs go.")
+    if command != "simulate" and flags.get("out", "").endswith("/"):
+        raise click.UsageError(f"--out is the start of the outputs' names, such as {flags['out']}height. Add a name.")
     with limit_threads(thread_count(settings.threads)):
         yield settings
 

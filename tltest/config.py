@@ -1,6 +1,7 @@
 """Settings from YAML. Values are read as text and typed by their setting, so that `NO` and `007` stay gene names."""
 
 import difflib
+import logging
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from tltest.errors import InputError
 from tltest.settings import FIELDS, FILESETS, Settings, key, taken_by
 from tltest.values import NONE, convert
 
+log = logging.getLogger(__name__)
 Values = dict[str, Any]  # by the name of the field
 Entries = dict[str, yaml.Node]  # likewise
 
@@ -37,8 +39,8 @@ def read_yaml(path: Path) -> yaml.Node | None:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
-            f"{path}, line {line}: not valid YAML ({error.problem}). Write `key: value`, indent with spaces, "
-            "and put quotes around a value that holds {chr} or a colon."
+            f"{path}, line {line}: not valid YAML ({error.problem}). Write `key: value` with plain spaces "
+            "(no tabs or non-breaking ones), and put quotes around a value that holds {chr} or a colon."
         ) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: not a YAML text file. Save it as plain UTF-8 text.") from error
@@ -71,6 +73,8 @@ def read_values(path: Path, entries: Entries) -> Values:
     values = {}
     for name, node in entries.items():
         if is_blank(node):
+            if not node.value:  # `null` is deliberate; a bare key may be a script's unset variable
+                log.warning("%s, line %d: %s has no value, and is ignored.", path, node.start_mark.line + 1, key(name))
             continue
         try:
             value = convert(FIELDS[name], _text(node))

@@ -42,7 +42,7 @@ def placeholder(setting: Field[Any]) -> str:
 def shown_default(setting: Field[Any]) -> str:
     if setting.default is None or kind(setting) is bool:
         return ""
-    return ",".join(map(str, setting.default)) if is_list(setting) else str(setting.default)
+    return ",".join(map(str, setting.default)) if isinstance(setting.default, tuple) else str(setting.default)
 
 
 def _option(setting: Field[Any]) -> click.Option:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tltest import __version__
 from tltest.cohort.overlap import samples_path
 from tltest.errors import InputError
+from tltest.io.checkpoint import Checkpoint
 from tltest.io.genotypes import fileset_paths
 from tltest.io.kinship import kinship_paths
 from tltest.settings import FILESETS, Settings, key, taken_by
@@ -14,6 +16,7 @@ from tltest.values import NONE
 
 READ_WHOLE = 16 * 2**20  # bytes. A larger file is sampled
 _BLOCKS, _BLOCK = 32, 2**15
+_PEOPLE = (".fam", ".psam", ".sample")
 
 
 def input_files(command: str, settings: Settings, others: Sequence[Path] = ()) -> dict[str, list[Path]]:
@@ -58,16 +61,34 @@ def digest(path: Path) -> str:
     return summary.hexdigest()[:32]
 
 
-def fingerprint(provenance: dict[str, Any], files: dict[str, list[Path]]) -> dict[str, Any]:
+def provenance(command: str, settings: Settings, files: dict[str, list[Path]]) -> dict[str, Any]:
+    """How outputs were made. Among its inputs, "people" holds the digests of the filesets' lists of people."""
+    digests = {path: digest(path) for paths in files.values() for path in paths}
+    people = {digests[path] for name in FILESETS for path in files.get(name, ()) if path.suffix in _PEOPLE}
+    return {
+        "version": __version__,
+        "command": command,
+        "settings": settings.plain(command, deciding=True),
+        "inputs": {name: [digests[path] for path in paths] for name, paths in files.items()}
+        | {"people": sorted(people)},
+    }
+
+
+def source_of(files: dict[str, list[Path]]) -> dict[str, Any]:
+    """How the job's model was made, by which `merge` knows that parts with different checkpoints share a source."""
+    return {"source": Checkpoint(files["model"][0]).about} if "model" in files else {}
+
+
+def fingerprint(made: dict[str, Any], files: dict[str, list[Path]]) -> dict[str, Any]:
     """The settings, with each input's content in place of its path, so that a project's folder may move.
 
     Sampling can miss an edit, so a large file's time of change counts too.
     """
-    marks = {"version": provenance["version"], **provenance["settings"]}
+    marks = {"version": made["version"], **made["settings"]}
     marks.pop("sample", None)
     for name, paths in files.items():
         times = [int(status.st_mtime) for status in map(Path.stat, paths) if status.st_size > READ_WHOLE]
-        marks[name] = [*provenance["inputs"][name], *times]
+        marks[name] = [*made["inputs"][name], *times]
     return marks
 
 

@@ -13,11 +13,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tltest import __version__
 from tltest.engine import batches, resources
 from tltest.engine.batches import Tables
-from tltest.engine.fingerprint import digest, fingerprint, input_files
-from tltest.engine.ledger import Record, flush, read_record
+from tltest.engine.fingerprint import digest, fingerprint, input_files, provenance, source_of
+from tltest.engine.ledger import Record, flush, read_record, record_suffix
 from tltest.engine.logs import Log
 from tltest.engine.progress import progress
 from tltest.errors import InputError
@@ -33,9 +32,17 @@ class Job:
     """A context manager. Where `done` is true on entry, the outputs are up to date and there is nothing to write.
 
     `outputs` are suffixes such as ".tsv". Those that were staged appear together on a clean exit.
+    `merged` is the provenance of outputs that stand for another command's.
     """
 
-    def __init__(self, command: str, settings: Settings, outputs: Sequence[str], inputs: Sequence[Path] = ()) -> None:
+    def __init__(
+        self,
+        command: str,
+        settings: Settings,
+        outputs: Sequence[str],
+        inputs: Sequence[Path] = (),
+        merged: dict[str, Any] | None = None,
+    ) -> None:
         if settings.out is None or (command != "simulate" and settings.out.name in ("", "..")):
             raise InputError(f"{command} needs --out, the start of its output files' names, such as results/height.")
         self.command, self.settings, self.done = command, settings, False
@@ -45,13 +52,11 @@ class Job:
         self._shard = tuple(map(int, settings.shard.split("/"))) if settings.shard and command in PER_GENE else ()
         self._folder = self.path(f".{command}.partial")
         self._inputs = input_files(command, settings, inputs)
-        self.provenance: dict[str, Any] = {
-            "version": __version__,
-            "command": command,
-            "settings": settings.plain(command, deciding=True),
-            "inputs": {name: list(map(digest, paths)) for name, paths in self._inputs.items()},
-        }
-        self._record = Record(self.provenance, fingerprint(self.provenance, self._inputs))
+        self.provenance = provenance(command, settings, self._inputs)
+        self._record = Record(
+            merged or self.provenance | source_of(self._inputs), fingerprint(self.provenance, self._inputs)
+        )
+        self._record_suffix = record_suffix(self._record.provenance["command"])
         if command in READING and not any(getattr(settings, name) for name in FILESETS):
             self._record.fingerprint["genotypes"] = uuid.uuid4().hex  # an array is never known to be the same
 
@@ -145,7 +150,7 @@ class Job:
             raise
 
     def _protect_inputs(self) -> None:
-        for suffix in (*self._outputs, f".{self.command}.log", f".{self.command}.json"):
+        for suffix in (*self._outputs, f".{self.command}.log", self._record_suffix):
             path = self.path(suffix)
             for name, inputs in self._inputs.items():
                 if path.exists() and any(map(path.samefile, inputs)):
@@ -158,7 +163,7 @@ class Job:
 
     def _is_done(self) -> bool:
         """Refuses where the outputs are not this job's to replace."""
-        earlier, existing = read_record(self.path(f".{self.command}.json")), self._existing()
+        earlier, existing = read_record(self.path(self._record_suffix)), self._existing()
         if not existing:
             return False
         for suffix in existing:
@@ -197,7 +202,7 @@ class Job:
         replace(self._record, outputs={suffix: digest(self.staged(suffix)) for suffix in suffixes}).write(record)
         for suffix in self._existing():
             self.path(suffix).unlink()
-        record.replace(self.path(f".{self.command}.json"))
+        record.replace(self.path(self._record_suffix))
         written = [self.staged(suffix).replace(self.path(suffix)) for suffix in suffixes]
         shutil.rmtree(self._folder)
         return written

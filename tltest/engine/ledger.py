@@ -42,6 +42,10 @@ class Record:
         flush(path)
 
 
+def record_suffix(command: str) -> str:
+    return f".{command}.json"
+
+
 def read_record(path: Path) -> Record | None:
     try:
         return Record(**json.loads(path.read_bytes()))

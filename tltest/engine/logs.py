@@ -35,9 +35,11 @@ class Log(logging.Handler):
 
     def begin(self, command: str, settings: dict[str, Any]) -> None:
         """Replace the file's text with a new header."""
-        body = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=False)
         title = f"tltest {__version__} {command}, {time.strftime('%Y-%m-%d %H:%M:%S')}"
-        self.replace(f"# {title}. To run it again, give this file to --config.\n{body}".encode())
+        self.replace(f"# {title}. This file is also YAML that runs the job again.\n".encode() + _yaml(settings))
+
+    def holds(self, settings: dict[str, Any]) -> bool:
+        return b"\n" + _yaml(settings) + b"#" in self.read()
 
     def read(self) -> bytes:
         self.file.seek(0)
@@ -75,3 +77,7 @@ class Log(logging.Handler):
     def _note(self, message: str) -> None:
         clock = time.strftime("%H:%M:%S")
         self.file.write("".join(f"# {clock} {line}\n" for line in message.splitlines()).encode(errors="replace"))
+
+
+def _yaml(settings: dict[str, Any]) -> bytes:
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).encode()

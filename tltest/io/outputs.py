@@ -14,7 +14,7 @@ import pandas as pd
 from tltest.errors import InputError
 from tltest.io.records import Array
 
-NAMES = ("gene", "FID", "IID", "#FID1", "IID1", "FID2", "IID2")  # never missing, so NA is a name
+NAMES = ("gene", "FID", "IID", "FID1", "IID1", "FID2", "IID2")  # never missing, so NA is a name
 TEXT = (*NAMES, "pheno", "chrom", "status", "id", "variant", "a1", "a2")  # text, even where it looks like numbers
 _CELLS_AT_ONCE = 500_000
 _FORMULA = re.compile(r"'|\s*[=+\-@].", re.DOTALL)  # a lone "-" is an allele, and harmless

@@ -1,0 +1,178 @@
+"""The commands that sit on top of the four steps, on a small simulated study."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import tltest
+from tltest import InputError, Settings, read_results
+from tltest.cli import cli
+from tltest.io.checkpoint import Checkpoint
+
+STUDY = """
+out: results/x
+settings: {genes: genes.glist, folds: 2, lambdas: 1, hidden: [4, 2], compare: true}
+source: {name: source, bfile: source, pheno: source.pheno, covar: source.covar}
+targets:
+  - {name: near, bfile: near, pheno: near.pheno, covar: near.covar}
+"""
+
+
+@pytest.fixture(scope="module")
+def finished(small_study, tmp_path_factory):
+    """A study's folder after `tltest run`, and what that printed."""
+    folder = shutil.copytree(small_study, tmp_path_factory.mktemp("run") / "study")
+    (folder / "study.yaml").write_text(STUDY)
+    result = CliRunner().invoke(cli, ["run", str(folder / "study.yaml"), "--threads", "1"], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return folder, result.output
+
+
+@pytest.fixture
+def folder(finished, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(finished[0], tmp_path / "copy"))
+    return Path()
+
+
+def settings_of(cohort, **values):
+    files = {"bfile": cohort, "pheno": f"{cohort}.pheno", "covar": f"{cohort}.covar"}
+    genes = {"genes": "genes.glist"} if cohort == "source" else {"model": "results/x.source.ckpt"}
+    return Settings(**files | genes | {"folds": 2, "lambdas": 1, "hidden": (4, 2), "threads": 1} | values)
+
+
+def in_shards(step, settings):
+    for shard in (1, 2):
+        step(replace(settings, shard=f"{shard}/2", out="part"))
+
+
+def times():
+    return {path.name: path.stat().st_mtime_ns for path in Path("results").iterdir() if path.name != "x.run.log"}
+
+
+def assert_same_table(found, expected):
+    pd.testing.assert_frame_equal(read_results(found), read_results(expected), rtol=1e-3, atol=1e-6, check_dtype=False)
+
+
+def test_run_prints_the_papers_tables(finished):
+    source, _, near = finished[1].partition("source: association")[2].partition("near: prediction")
+    assert "PT-DNN" in source
+    assert "PT-TL-DNN" not in source
+    assert all(word in near for word in ("Relative efficiency", "PT-DNN", "PT-TL-DNN", "CHRNA5"))
+
+
+def test_run_skips_what_is_up_to_date_and_redoes_what_went_stale(folder):
+    before = times()
+    assert list(tltest.run("study.yaml")) == ["source", "near"]
+    assert times() == before
+    Path("study.yaml").write_text(STUDY.replace("covar: near.covar", "covar: near.covar, covar-name: age"))
+    tltest.run("study.yaml", threads=1)
+    changed = {name for name, time in times().items() if time != before[name]}
+    assert {"x.near.tsv", "x.near.transfer.ckpt", "x.near.scores.tsv"} <= changed
+    assert not [name for name in changed if "source" in name or "kin" in name]
+    before = times()
+    tltest.run("results/x.run.log")
+    assert times() == before
+
+
+def test_run_takes_a_trained_source_and_its_kinship_changes_nothing(folder):
+    lines = [line for line in STUDY.splitlines() if not line.startswith("source")]
+    Path("study.yaml").write_text("\n".join([*lines, "source: {model: results/x.source.ckpt}"]))
+    Path("quick.yaml").write_text("compare: false")
+    results = tltest.run("study.yaml", ["quick.yaml"], out="again", threads=1)
+    assert list(results) == ["near"]
+    assert len(read_results("again.near.kin0")) == 20
+    tltest.test(settings_of("near", out="by_hand"))
+    assert_same_table("again.near.tsv", "by_hand.tsv")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("near.covar", "absent.covar", "near: absent.covar"),
+        ("covar: near.covar", "covar: near.covar, covar-name: height", "near: .*height"),
+        ("near.pheno, covar: near.covar", "near.covar", "one trait"),
+        ("near, pheno: near.pheno, covar: near.covar", "source, pheno: source.pheno", "600 of its people are also"),
+    ],
+)
+def test_run_checks_the_whole_study_before_it_trains(folder, old, new, message):
+    Path("study.yaml").write_text(STUDY.replace(old, new))
+    with pytest.raises(InputError, match=message):
+        tltest.run("study.yaml", out="new/x")
+    assert [path.name for path in Path("new").iterdir()] == ["x.run.log"]
+
+
+def test_inspect_describes_either_checkpoint(folder):
+    source, target = (yaml.safe_load(tltest.inspect(f"results/x.{name}.ckpt")) for name in ("source", "near.transfer"))
+    assert (source["people"], source["genes"], source["traits"]) == (600, 6, ["cpd"])
+    assert source["made by"]["settings"]["hidden"] == [4, 2]
+    assert source["genes with a target's output layer"] == 0 < target["genes with a target's output layer"]
+
+
+def test_merged_source_shards_equal_the_single_run(folder):
+    in_shards(tltest.pretrain, settings_of("source"))
+    merged = Checkpoint(tltest.merge(["part.shard2.ckpt", "part.shard1.ckpt"], Settings(out="all")))
+    single = Checkpoint(Path("results/x.source.ckpt"))
+    assert merged.genes == single.genes
+    assert [merged.read(row).variants.id.tolist() for row in range(6)] == [
+        single.read(row).variants.id.tolist() for row in range(6)
+    ]
+    assert merged.about["samples_digest"] == single.about["samples_digest"]
+    assert Path("all.samples").read_text() == Path("results/x.source.samples").read_text()
+    expected = read_results("results/x.source.source.tsv")
+    assert read_results("all.source.tsv").log10p_source.tolist() == pytest.approx(expected.log10p_source, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("step", "suffixes"),
+    [
+        ("test", [".tsv", ".test.folds.tsv.gz", ".test.variants.tsv.gz"]),
+        ("transfer", [".transfer.tsv", ".transfer.folds.tsv.gz", ".transfer.variants.tsv.gz"]),
+        ("predict", [".scores.tsv"]),
+    ],
+)
+def test_merged_target_shards_equal_the_single_run(folder, step, suffixes):
+    getattr(tltest, step)(settings_of("near", out="single"))
+    in_shards(getattr(tltest, step), settings_of("near"))
+    tltest.merge([f"part.shard{i}{suffixes[0]}" for i in (2, 1)], Settings(out="all"))
+    for suffix in suffixes:
+        assert_same_table(f"all{suffix}", f"single{suffix}")
+
+
+def test_gene_lists_merge_in_stages_into_one_family(folder):
+    for name, chroms in {"a": "15", "b": "8", "c": "1", "single": "1-22"}.items():
+        tltest.test(settings_of("near", chr=chroms, out=name))
+    tltest.merge([tltest.merge(["a.tsv", "b.tsv"], Settings(out="ab")), "c.tsv"], Settings(out="all"))
+    assert_same_table("all.tsv", "single.tsv")
+    with pytest.raises(InputError, match=r"CHRNA6 is in both ab\.tsv and b\.tsv"):
+        tltest.merge(["ab.tsv", "b.tsv"], Settings(out="twice"))
+
+
+def test_merge_refuses_parts_that_do_not_belong_together(folder):
+    in_shards(tltest.test, settings_of("near"))
+    tltest.pretrain(settings_of("source", seed=2, out="other"))
+    tltest.test(settings_of("near", shard="2/2", covar_name="age", out="covariates"))
+    tltest.test(settings_of("admixed", shard="2/2", out="people"))
+    tltest.test(settings_of("near", shard="2/2", model="other.ckpt", out="model"))
+    refusals = {
+        "part.shard1.tsv": "missing: 2; repeated: 1",
+        "covariates.shard2.tsv": "differ in covar-name",
+        "people.shard2.tsv": "differ in .*people",
+        "model.shard2.tsv": "differ in the source's seed",
+        "other.ckpt": "one command's outputs at a time",
+        "part.shard3.tsv": "does not exist",
+    }
+    for second, message in refusals.items():
+        with pytest.raises(InputError, match=message):
+            tltest.merge(["part.shard1.tsv", second], Settings(out="all"))
+    Path("part.shard2.test.folds.tsv.gz").unlink()
+    with pytest.raises(InputError, match=r"part\.shard2\.test\.folds\.tsv\.gz is missing"):
+        tltest.merge(["part.shard1.tsv", "part.shard2.tsv"], Settings(out="all"))
+    Path("part.shard2.tsv").write_text("edited")
+    with pytest.raises(InputError, match="has changed"):
+        tltest.merge(["part.shard1.tsv", "part.shard2.tsv"], Settings(out="all"))
+    assert not list(Path().glob("all*"))

@@ -1,0 +1,86 @@
+"""The reference page, made from the settings and the commands. `make reference` writes it to docs/reference.md."""
+
+from dataclasses import Field
+from typing import Any
+
+from tltest.cli import cli
+from tltest.flags import placeholder, shown_default
+from tltest.settings import FIELDS, key
+from tltest.values import RULES
+
+PAGE = """\
+# Commands, flags and YAML
+
+<!-- `make reference` writes this page from tltest/settings.py and tltest/reference.py. -->
+
+## Commands
+
+| Command | What it does |
+|---|---|
+{commands}
+
+Each is also a Python function of the same name: `tltest.test(tltest.Settings(bfile="sage", ...))`. A field of
+`Settings` is a flag's name with underscores. Bad input raises `tltest.InputError`.
+
+## Flags
+
+| Flag | Meaning | Default | Allowed | Commands |
+|---|---|---|---|---|
+{flags}
+
+A LIST is typed with commas, with spaces, or by repeating the flag: `--gene A,B`, `--gene A B`, `--gene A --gene B`.
+A column whose name holds a space needs a comma beside it, as in `--pheno-name "pack years,"`.
+
+## YAML
+
+`--config FILE` takes the flags' names as keys, with hyphens or underscores. It may be repeated: later files win, and
+flags win over files (`--no-compare` undoes `compare: true`). A command skips the keys of other commands. An unknown or
+repeated key is an error. Paths are relative to the file. A command's log is such a file too, and
+the log of `run` is a study.
+
+```yaml
+bfile: "ukb_chr{{chr}}"
+covar-name: [age, sex, PC1-PC10]
+maf: 1e-3
+```
+
+## A study for `run`
+
+```yaml
+out: results/nicotine
+settings: {{genes: glist-hg19, gene: [CHRNA3, CHRNA5], window-kb: 10, compare: true, seed: 1}}
+source: {{name: ukb, bfile: "ukb_chr{{chr}}", pheno: ukb.pheno, pheno-name: cpd, covar: ukb.covar}}
+targets:
+  - {{name: sage, bfile: sage, pheno: sage.pheno, covar: sage.covar}}
+```
+
+| Key | Meaning |
+|---|---|
+| `out` | Each cohort's outputs start with `OUT.NAME`, as in `results/nicotine.sage.tsv` |
+| `settings` | Flags for every cohort |
+| `source` | A `name` and the flags of `pretrain`, or `model: FILE.ckpt` for a source that is already trained |
+| `targets` | For each, a `name` and the flags of `transfer`, `test` and `predict` |
+
+From weakest to strongest: `settings`, the `--config` files, a cohort's own entry, the flags of `run`.
+
+`run` checks every cohort's files, then runs `pretrain`. With `compare`, it also tests the source by itself (PT-DNN).
+For each target it runs `kinship` (unless `grm` is set), `transfer`, `test` and `predict`.
+It skips the steps that are up to date, and redoes those that a change made stale. Files that `run` did not make are
+replaced only with `--force`.
+"""
+
+
+def page() -> str:
+    commands = [f"| `{name}` | {command.get_short_help_str(120)} |" for name, command in cli.commands.items()]
+    return PAGE.format(commands="\n".join(commands), flags="\n".join(map(_row, FIELDS.values())))
+
+
+def _row(setting: Field[Any]) -> str:
+    flag = f"--{key(setting.name)} {placeholder(setting)}".strip().replace("|", "\\|")
+    allowed = RULES[setting.name][1] if setting.name in RULES else ""
+    cells = (f"`{flag}`", setting.metadata["help"], shown_default(setting), allowed)
+    return f"| {' | '.join(cells)} | {', '.join(setting.metadata['commands'])} |"
+
+
+if __name__ == "__main__":
+    print(page(), end="")

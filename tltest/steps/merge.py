@@ -1,0 +1,103 @@
+"""One checkpoint or table, with the files that go with it, from shards or separate gene lists."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tltest.engine.job import Job
+from tltest.engine.parts import OUTPUTS, Part, common, open_parts
+from tltest.errors import InputError
+from tltest.io.checkpoint import Checkpoint, write_checkpoint
+from tltest.io.chromosomes import sort_key
+from tltest.io.outputs import read_results
+from tltest.io.records import Array
+from tltest.settings import Settings
+from tltest.steps.family import adjust_table
+
+log = logging.getLogger(__name__)
+_GENE = ["gene", "chrom", "start", "end"]
+
+
+def merge(files: Iterable[Path | str], settings: Settings) -> Path:
+    """Returns the path of the merged checkpoint or table. Of `settings`, only `out` and `force` count."""
+    parts = open_parts([Path(file) for file in files])
+    suffixes = [suffix for suffix in OUTPUTS[parts[0].command] if _is_present(parts, suffix)]
+    inputs = sorted(path for part in parts for suffix in suffixes if (path := part.path(suffix)).exists())
+    with Job("merge", settings, suffixes, inputs, merged=common([part.provenance for part in parts])) as job:
+        if not job.done:
+            log.info("Merging %d parts: %s.", len(parts), ", ".join(str(part.path()) for part in parts))
+            for suffix in suffixes:
+                _merge(job, parts, suffix)
+    return job.path(suffixes[0])
+
+
+def _is_present(parts: Sequence[Part], suffix: str) -> bool:
+    """A file that goes with the parts may be absent from all of them, as when only checkpoints were passed on."""
+    absent = [part.path(suffix) for part in parts if not part.path(suffix).exists()]
+    if len(absent) == len(parts):
+        log.warning("No part has a %s file beside it, so the merged outputs have none.", suffix)
+    elif absent:
+        raise InputError(f"{absent[0]} is missing, and other parts have theirs. Put it back, or run that part again.")
+    return not absent
+
+
+def _merge(job: Job, parts: Sequence[Part], suffix: str) -> None:
+    paths = [part.path(suffix) for part in parts]
+    if suffix.endswith(".ckpt"):
+        _merge_checkpoints([part.checkpoint for part in parts if part.checkpoint], job.staged(suffix))
+    elif suffix.endswith(".samples"):
+        job.staged(suffix).write_bytes(_same_people(paths))
+    elif suffix == ".scores.tsv":
+        job.write_table(suffix, _merge_scores(parts))
+    else:
+        table = _merge_tables(paths, list(map(read_results, paths)))[0]
+        per_gene = parts[0].provenance["settings"]["pheno-per-gene"]
+        job.write_table(suffix, adjust_table(table, per_gene) if suffix == ".tsv" else table)
+
+
+def _merge_tables(paths: Sequence[Path], tables: Sequence[pd.DataFrame]) -> tuple[pd.DataFrame, Array]:
+    """The rows in genome order, and where each stood in the parts laid end to end."""
+    table = pd.concat([each for each in tables if len(each)] or tables[:1], ignore_index=True)
+    owners = table[_GENE].assign(part=np.repeat(np.arange(len(tables)), list(map(len, tables)))).drop_duplicates()
+    repeats = owners[owners.duplicated(_GENE, keep=False)].sort_values(_GENE, kind="stable")
+    if len(repeats):
+        first, second = (paths[part] for part in repeats["part"].iloc[:2])
+        raise InputError(f"{repeats['gene'].iloc[0]} is in both {first} and {second}. Give each gene to one part only.")
+    ranks = {chrom: rank for rank, chrom in enumerate(sorted(table["chrom"].unique(), key=sort_key))}
+    keys = table[_GENE].assign(chrom=table["chrom"].map(ranks))
+    order = keys.sort_values(["chrom", "start", "end", "gene"], kind="stable").index.to_numpy()
+    return table.iloc[order].reset_index(drop=True), order
+
+
+def _merge_checkpoints(checkpoints: Sequence[Checkpoint], path: Path) -> None:
+    table, order = _merge_tables([each.path for each in checkpoints], [each.table for each in checkpoints])
+    places = [(checkpoint, row) for checkpoint in checkpoints for row in range(len(checkpoint.genes))]
+    places = [places[i] for i in order]
+    genes = [checkpoint.genes[row] for checkpoint, row in places]
+    entries = [checkpoint.entry(row) for checkpoint, row in places]
+    write_checkpoint(path, genes, table, entries, common([checkpoint.about for checkpoint in checkpoints]))
+    log.info("The checkpoint has %d genes.", len(genes))
+
+
+def _same_people(paths: Sequence[Path]) -> bytes:
+    people = paths[0].read_bytes()
+    for path in paths[1:]:
+        if path.read_bytes() != people:
+            raise InputError(f"{paths[0]} and {path} list different people. Run the odd part again.")
+    return people
+
+
+def _merge_scores(parts: Sequence[Part]) -> pd.DataFrame:
+    """The parts' genes side by side, part after part."""
+    tables = [read_results(part.path()).set_index(["FID", "IID"]) for part in parts]
+    for part, table in zip(parts, tables, strict=True):
+        if not table.index.equals(tables[0].index):
+            raise InputError(f"{parts[0].path()} and {part.path()} list different people. Run the odd part again.")
+    scores = pd.concat([tables[0].index.to_frame(), *tables], axis=1)
+    if scores.columns.has_duplicates:
+        gene = scores.columns[scores.columns.duplicated()][0]
+        raise InputError(f"{gene} is in more than one of the parts. Give each gene to one part only.")
+    return scores

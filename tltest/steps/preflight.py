@@ -1,0 +1,100 @@
+"""Read every cohort's files before a study's long work starts, so that a slip in the last one costs no hours."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from tltest.cohort.genes import annotated_genes, choose_genes
+from tltest.cohort.overlap import check_overlap, samples_text
+from tltest.cohort.people import Cohort, abridge, name_people, select_people
+from tltest.cohort.relatives import MAX_PEOPLE, find_relatives
+from tltest.cohort.traits import load_traits
+from tltest.cohort.variants import GeneReader
+from tltest.engine.fingerprint import input_files
+from tltest.errors import InputError
+from tltest.io.checkpoint import Checkpoint
+from tltest.io.genotypes import open_genotypes
+from tltest.io.records import Array, Gene
+from tltest.io.tables import read_people
+from tltest.settings import Settings
+from tltest.study import Member, Study
+
+
+def check_study(study: Study) -> None:
+    source: Checkpoint | str
+    if study.source is None:
+        source = Checkpoint(study.model)
+        genes = source.genes
+    else:
+        with _checking(study.source):
+            genes, source = _check_source(study.source)
+    for target in study.targets:
+        with _checking(target):
+            _check_target(target.settings("test"), genes, source)
+
+
+@contextmanager
+def _checking(member: Member) -> Iterator[None]:
+    """In silence, since the steps will log the same things."""
+    logger = logging.getLogger("tltest")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In cohort {member.name}: {error}") from error
+    finally:
+        logger.setLevel(level)
+
+
+def _check_source(source: Member) -> tuple[list[Gene], str]:
+    """Returns its genes, and the list of the people whom it will train on."""
+    cohort = _open("pretrain", source.settings("pretrain"))
+    genes = annotated_genes(cohort)
+    people = _people_with_a_trait(cohort, genes)
+    testing = source.settings("test")
+    if testing.compare and (testing.grm or len(cohort.rows) > MAX_PEOPLE):
+        find_relatives(Cohort(cohort.genotypes, cohort.rows, cohort.ids, testing))
+    return genes, samples_text(cohort.ids.iloc[people])
+
+
+def _check_target(settings: Settings, genes: list[Gene], source: Checkpoint | str) -> None:
+    cohort = _open("test", settings)
+    people = _people_with_a_trait(cohort, [genes[row] for row in choose_genes(genes, settings)])
+    if settings.grm:
+        find_relatives(cohort)
+    if isinstance(source, Checkpoint):
+        check_overlap(source, cohort, people)
+    elif not settings.no_overlap:
+        _check_apart(source, cohort, people)
+
+
+def _open(command: str, settings: Settings) -> Cohort:
+    input_files(command, settings)
+    cohort = select_people(settings, open_genotypes(settings))
+    GeneReader(cohort)
+    return cohort
+
+
+def _people_with_a_trait(cohort: Cohort, genes: list[Gene]) -> Array:
+    traits = load_traits(cohort, genes)
+    if len(traits.names) > 1 and not cohort.settings.pheno_per_gene:
+        raise InputError(f"A study takes one trait, and has {abridge(traits.names, 5)}. Choose one with pheno-name.")
+    return np.unique(np.concatenate([group.people for group in traits.groups]))
+
+
+def _check_apart(trained: str, cohort: Cohort, people: Array) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "source.samples")
+        path.write_text(trained, encoding="utf-8")
+        shared = people[read_people(path, cohort.genotypes.people)[cohort.rows[people]]]
+    if len(shared):
+        raise InputError(
+            f"{len(shared)} of its people are also in the source ({name_people(cohort.ids.iloc[shared])}), "
+            "which would make p-values too small. Leave them out of one cohort with `remove`. If the two studies "
+            "merely number people alike, vouch for that with `no-overlap: true`."
+        )
