@@ -1,0 +1,131 @@
+"""From a gene's dosages and a trait to its model: screen, linear path, network, and the mix of the two.
+
+`prepare` does all the work that needs every variant of every person, and keeps little. `finish` then trains the
+networks of many prepared genes together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from tltest.errors import InputError
+from tltest.io.records import Array, GeneModel
+from tltest.model.assembly import LinearPart, NetworkPart, assemble
+from tltest.model.features import hidden_units, linear_path
+from tltest.model.linear_path import Lead, fit_linear_path
+from tltest.model.mixing import choose_mix, held_out_errors
+from tltest.model.screen import Screen, screen
+from tltest.model.sparse import Candidates, fit_sparse
+from tltest.model.training import Problem, Trained, train
+from tltest.settings import Settings
+
+SIGNAL = 0.02  # a gene whose best score is weaker than this gets an additive fit and no network
+
+
+@dataclass(frozen=True)
+class People:
+    dosage: Array  # (m, n) float32
+    trait: Array  # (n,)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """A network to train, and what the held-out people need to judge it against the linear path."""
+
+    lead: Lead
+    problem: Problem
+    shift: Array  # (k,) an input is (dosage - shift) * gain
+    gain: Array
+    held_inputs: Array  # (k, held)
+    held_linear: Array  # (held,) from the training part's linear path
+    held_trait: Array
+
+
+@dataclass(frozen=True)
+class Prepared:
+    sd: Array  # (m,) of the dosages
+    linear: LinearPart | None
+    contest: Contest | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: GeneModel
+    penalty: float = np.nan  # the chosen lambda
+    mix: float = 0.0  # the network's share of the prediction
+    r2: float = np.nan  # in the held-out people
+
+
+class Fitter:
+    """Fits models under one command's settings, on the device that they name."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.device = settings, _device(settings.device)
+
+    def prepare(
+        self, people: People, n_train: int, seed: int, basis: Array | None = None, judges: People | None = None
+    ) -> tuple[Prepared, Screen]:
+        """Train on the first `n_train` people. The others, or else the `judges`, choose lambda and the mix.
+
+        The trait is centred. The rows of `basis` are orthonormal and span the covariates, the constant among them.
+        """
+        n, m = len(people.trait), len(people.dosage)
+        dosage, y = self._tensor(people.dosage), self._tensor(people.trait)
+        found = screen(dosage, y, n_train)
+        if self.settings.no_linear_path:
+            lead, linear = Lead(np.zeros((2, m)), np.arange(m), np.ones(m), 0.0), None
+        elif found.p_best > SIGNAL:
+            weights = fit_sparse(found.additive, Candidates.single(np.arange(m), 1.0)).weights
+            return Prepared(found.sd, LinearPart.additive(weights, found)), found
+        else:
+            covariates = self._tensor(np.full((1, n), n**-0.5) if basis is None else basis)
+            lead, weights = fit_linear_path(dosage, y, covariates, n_train, found)
+            linear = LinearPart.measured(weights, people.dosage, found)
+        training = People(people.dosage[:, :n_train], people.trait[:n_train])
+        held = judges or People(people.dosage[:, n_train:], people.trait[n_train:])
+        return Prepared(found.sd, linear, _contest(lead, found, training, held, seed) if len(lead.inputs) else None), found
+
+    def finish(self, prepared: Sequence[Prepared]) -> list[Fit]:
+        problems = [gene.contest.problem for gene in prepared if gene.contest]
+        trained = iter(train(problems, self.settings.lambdas, self.settings.hidden, self.device))
+        return [
+            _judge(gene, gene.contest, next(trained)) if gene.contest else Fit(assemble(gene.sd, gene.linear, None))
+            for gene in prepared
+        ]
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.as_tensor(array, dtype=torch.float32, device=self.device)
+
+
+def _contest(lead: Lead, found: Screen, training: People, held: People, seed: int) -> Contest:
+    shift, gain = found.mean[lead.inputs], lead.emphasis / np.maximum(found.sd[lead.inputs], 1e-3)
+    x, held_x = (
+        (people.dosage[lead.inputs] - np.float32(shift[:, None])) * np.float32(gain[:, None])
+        for people in (training, held)
+    )
+    held_linear = linear_path(lead.linear, held.dosage)
+    return Contest(lead, Problem.merging(x, training.trait, seed), shift, gain, held_x, held_linear, held.trait)
+
+
+def _judge(gene: Prepared, contest: Contest, networks: Sequence[Trained]) -> Fit:
+    predictions = np.array([net.output @ hidden_units(net.hidden, contest.held_inputs) for net in networks])
+    best = int(held_out_errors(predictions, contest.held_trait).argmin())
+    mix = 1.0
+    if gene.linear is not None:
+        mix = choose_mix(contest.held_linear, predictions[best], contest.held_trait, contest.lead.pair_evidence)
+    error = held_out_errors((1 - mix) * contest.held_linear + mix * predictions[best], contest.held_trait)
+    network = NetworkPart(networks[best], contest.problem, contest.lead.inputs, contest.shift, contest.gain, mix)
+    r2 = 1 - float(error) / max(float(contest.held_trait.var()), 1e-12)
+    return Fit(assemble(gene.sd, gene.linear, network if mix else None), networks[best].penalty, mix, r2)
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"--device {name} cannot be used here ({cause}). Give --device cpu.") from error

@@ -1,0 +1,75 @@
+"""One pass over a gene's people: linkage disequilibrium, and scores for single variants and for pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+from torch import Tensor
+
+from tltest.io.records import Array
+from tltest.model.sparse import Moments
+
+MIN_PAIR_CARRIERS = 2.0  # n times both minor allele frequencies; a rarer pair cannot show an interaction
+
+
+@dataclass(frozen=True)
+class Screen:
+    mean: Array  # (m,) of the dosages
+    sd: Array  # (m,)
+    additive: Moments  # of the centred dosages
+    heterozygote_z: Array  # (m,)
+    pairs: Array  # (2, q) the pairs of variants that were scored
+    pair_z: Array  # (q,)
+    training_pair_z: Array  # (q,) without the held-out people
+
+    @property
+    def p_best(self) -> float:
+        """Bonferroni's bound for the strongest score, with a third of the error rate for each kind."""
+        sums = self.additive
+        additive_z = sums.score / (self.sd * np.sqrt(sums.squares))
+        kinds = [z for z in (additive_z, self.heterozygote_z, self.pair_z) if len(z)]
+        return min(6 * len(z) * float(ndtr(-np.abs(z).max())) for z in kinds)
+
+
+def screen(dosage: Tensor, y: Tensor, n_train: int) -> Screen:
+    """Dosages (m, n) and a centred trait (n,). The first `n_train` people are the training part."""
+    n, mean = len(y), dosage.mean(1, keepdim=True)
+    x = dosage - mean
+    gram, score = as_array(x @ x.T), as_array(x @ y)
+    work = (dosage - 1).abs_()
+    work -= work.mean(1, keepdim=True)
+    heterozygote_score, heterozygote_norm = -as_array(work @ y), as_array(torch.linalg.vector_norm(work, dim=1))
+    torch.mul(x, y, out=work)
+    training, held = (as_array(work[:, part] @ x[:, part].T) for part in (slice(n_train), slice(n_train, n)))
+    fourth = as_array(x.square_() @ x.T)
+
+    means, squares = as_array(mean[:, 0]), max(float(y @ y), 1e-12)
+    maf = np.minimum(means, 2 - means) / 2
+    product_squares = fourth - gram**2 / n
+    i, j = np.nonzero(np.triu((n * np.outer(maf, maf) >= MIN_PAIR_CARRIERS) & (product_squares > 1e-3 * fourth), 1))
+    se = np.sqrt(product_squares[i, j] * squares / n)
+    training_mean = float(y[:n_train].sum()) * gram[i, j] / n
+    return Screen(
+        mean=means,
+        sd=np.sqrt(np.maximum(np.diag(gram), 1e-12) / n),
+        additive=Moments(gram, score, squares, n),
+        heterozygote_z=heterozygote_score / np.maximum(heterozygote_norm, 1.0) / np.sqrt(squares / n),
+        pairs=np.array([i, j]),
+        pair_z=(training[i, j] + held[i, j]) / se,
+        training_pair_z=(training[i, j] - training_mean) / (se * np.sqrt(n_train / n)),
+    )
+
+
+def nonadditive_columns(found: Screen, dosage: Array) -> tuple[Array, Array]:
+    """The strongest heterozygote coding and the strongest pair's product, and how many each was chosen from."""
+    columns, choices = [np.abs(dosage[np.abs(found.heterozygote_z).argmax()] - 1)], [len(dosage)]
+    if len(found.pair_z):
+        pair = found.pairs[:, np.abs(found.pair_z).argmax()]
+        columns.append((dosage[pair] - found.mean[pair, None]).prod(axis=0))
+        choices.append(len(found.pair_z))
+    return np.array(columns), np.array(choices)
+
+
+def as_array(sums: Tensor) -> Array:
+    return sums.cpu().numpy().astype(np.float64)

@@ -1,0 +1,42 @@
+"""P-values adjusted over a family of genes, with the source's evidence as weights."""
+
+import numpy as np
+from scipy.special import expit, logit, ndtri_exp
+
+from tltest.io.records import Array
+
+FLOOR = 0.15  # the share of the weight that is spread evenly, so that a gene without source signal can be found
+TAIL = 0.05  # p_source of a gene with signal is taken to be Beta(TAIL, 1)
+
+
+def gene_weights(log10p_source: Array) -> Array:
+    """Weights with a mean of 1: each gene's chance of having signal in the source, above a floor.
+
+    The share of genes with signal is fitted to the family by EM, with half a gene added on either side.
+    """
+    log_factor = np.log(TAIL) + (1 - TAIL) * np.log(10) * np.nan_to_num(log10p_source)
+    share = 0.1
+    for _ in range(50):
+        chance = expit(log_factor + logit(share))
+        share = (chance.sum() + 0.5) / (len(chance) + 1)
+    doubt = 1 / len(chance)  # one gene's worth of signal is spread evenly too, in case the source found nothing
+    return FLOOR + (1 - FLOOR) * (chance + doubt) / (chance.mean() + doubt)
+
+
+def bonferroni(p: Array, weights: Array) -> Array:
+    """Weighted Bonferroni. A gene that was not tested has NaN, and keeps its share of the weight."""
+    return np.minimum(p * weights.sum() / weights, 1)
+
+
+def benjamini_hochberg(p: Array, weights: Array) -> Array:
+    """Weighted Benjamini-Hochberg q-values, censored at p: no weight makes a discovery of a gene with p above q."""
+    spent = p * weights.sum() / weights
+    order = np.argsort(spent, kind="stable")  # NaN comes last
+    q = np.empty(len(p))
+    q[order] = np.fmin.accumulate((spent[order] / np.arange(1, len(p) + 1))[::-1])[::-1]
+    return np.maximum(np.minimum(q, 1), p)
+
+
+def inflation(log_p: Array) -> float:
+    """Genomic inflation: the chi-square of the median p over its expectation."""
+    return float((ndtri_exp(np.nanmedian(log_p) - np.log(2)) / ndtri_exp(np.log(0.25))) ** 2)

@@ -1,0 +1,136 @@
+"""Normal scores of a set of columns against the traits of one null model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tltest.io.records import Array
+from tltest.stats.null import Null
+
+MIN_LEFT = 1e-4  # a column that keeps less of its variance after a projection is dropped
+MIN_CORRECTED = 2.0  # a smaller score is as good as normal
+MIN_SHIFT = 0.02  # so is one that its skewness and kurtosis cannot move by this much
+ELEMENTS, SEARCHES = 2**15, 128  # how much is binned, and how many saddlepoints are sought, at a time in the cache
+
+
+@dataclass(frozen=True)
+class Scores:
+    """m columns against t traits.
+
+    After `without`, trait t's column j is `columns[j] - along[j, t] * removed`; `along` is 0 under even variances.
+    """
+
+    null: Null
+    columns: Array  # (m, n) projected
+    gram: Array  # (m, m) of the columns, unweighted
+    unit: Array  # (m,) the length of each column before `removed` was taken out
+    score: Array  # (m, t)
+    variance: Array  # (m, t)
+    removed: Array | None = None  # (n,)
+    along: Array | None = None  # (m, t)
+
+    @staticmethod
+    def of(null: Null, rows: Array) -> tuple["Scores", Array]:
+        """The scores of those `rows` (r, n) that the covariates do not explain, and which they are."""
+        columns = null.design.whiten(rows.astype(np.float64), null.h)
+        explained = columns @ null.basis.T
+        columns -= explained @ null.basis
+        gram = columns @ columns.T
+        left, squares = gram.diagonal(), explained * explained
+        kept = np.flatnonzero(left > MIN_LEFT * squares[:, 1:].sum(axis=1) + 1e-12 * squares[:, 0])
+        if len(kept) < len(rows):
+            columns, gram = columns[kept], gram[np.ix_(kept, kept)]
+        if null.uneven.any():
+            variance = (columns * columns) @ null.variances.T
+        else:
+            variance = np.outer(gram.diagonal(), null.variances[:, 0])
+        return Scores(null, columns, gram, np.sqrt(gram.diagonal()), columns @ null.residuals.T, variance), kept
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def without(self, other: "Scores") -> "Scores":
+        """What these columns add to the one column of `other`: scores that are uncorrelated with its score.
+
+        The column is taken out of the columns, not its score out of their corrected scores. That would divide the
+        corrections' differences by a variance near 0.
+        """
+        removed = other.columns[0]
+        cross = self.columns @ removed
+        gram = self.gram - np.outer(cross, cross) / other.gram[0, 0]
+        kept = np.flatnonzero(gram.diagonal() > 10 * MIN_LEFT * self.gram.diagonal())
+        shared = (cross / other.gram[0, 0])[kept, None]
+        columns = self.columns[kept] - shared * removed
+        along = (columns * removed) @ self.null.variances.T / other.variance
+        score = self.score[kept] - (shared + along) * other.score
+        variance = np.maximum(self.variance[kept] - (shared + along) ** 2 * other.variance, 1e-9 * self.variance[kept])
+        return Scores(self.null, columns, gram[np.ix_(kept, kept)], self.unit[kept], score, variance, removed, along)
+
+    def covariances(self, loadings: Array, traits: Array) -> Array:
+        """(traits, k, k): the exact covariance of `loadings @ z`, for loadings (k, m), under each trait's variances."""
+        result = np.empty((len(traits), len(loadings), len(loadings)))
+        for covariance, t in zip(result, traits, strict=True):
+            weighted = self.columns * np.sqrt(self.null.variances[t])
+            gram = weighted @ weighted.T
+            if self.removed is not None and self.along is not None:
+                gram -= np.outer(self.along[:, t], self.along[:, t]) * (self.removed**2 @ self.null.variances[t])
+            scaled = loadings / np.sqrt(self.variance[:, t])
+            covariance[:] = scaled @ gram @ scaled.T
+        return result
+
+    @cached_property
+    def z(self) -> Array:
+        """(m, t) scores that are standard normal under the null, also in their tails."""
+        z = self.score / np.sqrt(self.variance)
+        corrected = z.copy()
+        rows, traits = self._doubtful(z)
+        for start in range(0, len(rows), SEARCHES):
+            j, t = rows[start : start + SEARCHES], traits[start : start + SEARCHES]
+            corrected[j, t] = self._saddlepoint(j, t, z[j, t])
+        return corrected * self._small_sample_factor(z)
+
+    def _saddlepoint(self, rows: Array, traits: Array, z: Array) -> Array:
+        cumulants, step = self.null.cumulants, max(1, ELEMENTS // self.columns.shape[1])
+        chunks = (slice(start, start + step) for start in range(0, len(rows), step))
+        share, jump = np.hstack([cumulants.binned(self._columns(rows[c], traits[c]), traits[c]) for c in chunks])
+        return cumulants.normal_scores(share, jump, traits, z)
+
+    def _columns(self, rows: Array, traits: Array) -> Array:
+        if self.removed is None or self.along is None:
+            return self.columns[rows]
+        return self.columns[rows] - self.along[rows, traits][:, None] * self.removed
+
+    def _doubtful(self, z: Array) -> tuple[Array, Array]:
+        """The scores whose Cornish-Fisher shift may matter, by a bound from each column's largest entry."""
+        rows, traits = np.nonzero(np.abs(z) > MIN_CORRECTED)
+        if not len(rows):
+            return rows, traits
+        needed, place = np.unique(rows, return_inverse=True)
+        largest = np.abs(self.columns[needed]).max(axis=1)
+        peak = np.minimum(largest / np.sqrt(self.gram.diagonal()[needed]), 1)[place]
+        skew, kurtosis = (np.abs(moment[traits]) for moment in self.null.shape)
+        size = np.abs(z[rows, traits])
+        shift = skew * peak * (size**2 - 1) / 6 + kurtosis * peak**2 * size * (size**2 - 3) / 24
+        return rows[shift > MIN_SHIFT], traits[shift > MIN_SHIFT]
+
+    def _small_sample_factor(self, z: Array) -> Array:
+        """Student's t on the normal scale, over z: a variance that comes from the same residuals bounds the score.
+
+        A flat or two-point distribution has part or all of that bound in its cumulants already.
+        """
+        df = self.null.df
+        strength = np.where(self.null.binary, 0, (1 + self.null.shape[1] / 2).clip(0, 1))
+        r2 = (z * z / df).clip(1e-12, 1 - 1e-9)
+        return 1 + strength * (np.sqrt(-(1 - 1.5 / df) * np.log1p(-r2) / r2) - 1)
+
+
+def effects(scores: Scores, trait: int) -> tuple[Array, Array]:
+    """Each column's effect and standard error: by least squares on the trait's own scale, or one-step log odds."""
+    null, squares = scores.null, scores.gram.diagonal()
+    if null.binary[trait]:
+        variance = scores.variance[:, trait]
+        return scores.score[:, trait] / variance, variance**-0.5
+    raw = null.raw[trait]
+    effect = scores.columns @ raw / squares
+    return effect, np.sqrt(np.maximum(raw @ raw / squares - effect**2, 0) / (null.df - 1))
