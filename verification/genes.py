@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tltest.io.records import GeneModel
-from tltest.model.features import features
-from tltest.model.fitting import Fitter, People
+from tltest.model.features import People, features
+from tltest.model.fitting import Fitter
 from tltest.model.screen import nonadditive_columns
 from tltest.settings import Settings
 from tltest.simulation.haplotypes import Locus, draw_locus, draw_people

@@ -70,7 +70,11 @@ def _outliers(noise, ancestry):
 
 
 SIBLINGS = (1, 2, 2, 3, 4)
-DEEP = {"normal": Scenario(_normal), "smoking-like": Scenario(_smoking), "binary, 10% cases": Scenario(_cases(0.1), binary=True)}
+DEEP = {
+    "normal": Scenario(_normal),
+    "smoking-like": Scenario(_smoking),
+    "binary, 10% cases": Scenario(_cases(0.1), binary=True),
+}
 OTHERS = {
     "skewed": Scenario(lambda noise, ancestry: np.exp(noise) + 0.5 * ancestry),
     "counts": Scenario(lambda noise, ancestry: np.floor(np.exp(0.8 * noise + 0.2 * ancestry - 0.3))),

@@ -75,7 +75,9 @@ class Checkpoint:
         if version != str(FORMAT):
             raise InputError(f"{path}: checkpoint format {version}, and this version reads {FORMAT}. Upgrade tltest.")
         self.about: dict[str, Any] = _decode(file.get_tensor("about"))
-        self.genes = [Gene(n, c, s, e, i, tuple(members)) for n, c, s, e, i, members in _decode(file.get_tensor("genes"))]
+        self.genes = [
+            Gene(n, c, s, e, i, tuple(members)) for n, c, s, e, i, members in _decode(file.get_tensor("genes"))
+        ]
         self.table = pd.DataFrame(_decode(file.get_tensor("table")))
         self._offsets, self._entries = file.get_tensor("offsets").tolist(), file.get_slice("entries")
 

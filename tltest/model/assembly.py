@@ -62,7 +62,10 @@ def assemble(sd: Array, linear: LinearPart | None, part: NetworkPart | None) -> 
     if part is not None:
         w1, b1, w2, b2 = part.network.hidden
         on_dosages = w1 * part.gain
-        inputs, hidden = part.inputs, tuple(w.astype(np.float32) for w in (on_dosages, b1 - on_dosages @ part.shift, w2, b2))
+        inputs, hidden = (
+            part.inputs,
+            tuple(w.astype(np.float32) for w in (on_dosages, b1 - on_dosages @ part.shift, w2, b2)),
+        )
         units = hidden_units(part.network.hidden, part.problem.x).astype(np.float64)
         people = part.problem.count / part.problem.count.sum()
         means = units @ people

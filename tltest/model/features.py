@@ -1,9 +1,17 @@
 """A trained model's frozen features and predictions."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import expit
 
 from tltest.io.records import Array, GeneModel
+
+
+@dataclass(frozen=True)
+class People:
+    dosage: Array  # (m, n) float32
+    trait: Array  # (n,)
 
 
 def heterozygotes(dosage: Array) -> Array:

@@ -13,8 +13,8 @@ import torch
 from tltest.errors import InputError
 from tltest.io.records import Array, GeneModel
 from tltest.model.assembly import LinearPart, NetworkPart, assemble
-from tltest.model.features import hidden_units, linear_path
-from tltest.model.linear_path import Lead, fit_linear_path
+from tltest.model.features import People, hidden_units, linear_path
+from tltest.model.linear_path import MAX_INPUTS, Lead, fit_linear_path
 from tltest.model.mixing import choose_mix, held_out_errors
 from tltest.model.screen import Screen, screen
 from tltest.model.sparse import Candidates, fit_sparse
@@ -22,12 +22,6 @@ from tltest.model.training import Problem, Trained, train
 from tltest.settings import Settings
 
 SIGNAL = 0.02  # a gene whose best score is weaker than this gets an additive fit and no network
-
-
-@dataclass(frozen=True)
-class People:
-    dosage: Array  # (m, n) float32
-    trait: Array  # (n,)
 
 
 @dataclass(frozen=True)
@@ -64,6 +58,10 @@ class Fitter:
     def __init__(self, settings: Settings) -> None:
         self.settings, self.device = settings, _device(settings.device)
 
+    def most_inputs(self, m: Array) -> Array:
+        """Of the networks of genes with m variants."""
+        return m if self.settings.no_linear_path else m.clip(max=MAX_INPUTS)
+
     def prepare(
         self, people: People, n_train: int, seed: int, basis: Array | None = None, judges: People | None = None
     ) -> tuple[Prepared, Screen]:
@@ -85,7 +83,9 @@ class Fitter:
             linear = LinearPart.measured(weights, people.dosage, found)
         training = People(people.dosage[:, :n_train], people.trait[:n_train])
         held = judges or People(people.dosage[:, n_train:], people.trait[n_train:])
-        return Prepared(found.sd, linear, _contest(lead, found, training, held, seed) if len(lead.inputs) else None), found
+        return Prepared(
+            found.sd, linear, _contest(lead, found, training, held, seed) if len(lead.inputs) else None
+        ), found
 
     def finish(self, prepared: Sequence[Prepared]) -> list[Fit]:
         problems = [gene.contest.problem for gene in prepared if gene.contest]

@@ -26,9 +26,7 @@ class Lead:
     pair_evidence: float  # log Bayes factor that pairs add
 
 
-def fit_linear_path(
-    dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, found: Screen
-) -> tuple[Lead, Array]:
+def fit_linear_path(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, found: Screen) -> tuple[Lead, Array]:
     """The training part's lead, and the weights (2, m) from everyone."""
     m = len(dosage)
     pairs = found.pairs[:, np.argsort(-np.abs(found.training_pair_z), kind="stable")[:SCORED_PAIRS]]
@@ -46,7 +44,9 @@ def fit_linear_path(
     products = Candidates.single(np.arange(2 * m, len(z)), PAIR_PRIOR / max(len(found.pair_z), 1))
     joint = fit_sparse(training, codings + products)
 
-    spread = joint.spread[: 4 * m].reshape(4, m).sum(0) + np.bincount(pairs.ravel(), np.tile(joint.spread[4 * m :], 2), m)
+    spread = joint.spread[: 4 * m].reshape(4, m).sum(0) + np.bincount(
+        pairs.ravel(), np.tile(joint.spread[4 * m :], 2), m
+    )
     inputs = np.argsort(-spread, kind="stable")[:MAX_INPUTS]
     inputs = np.sort(inputs[spread[inputs] > MIN_INPUT_SPREAD * spread.max()])
     emphasis = np.sqrt(spread[inputs] / max(spread.max(), 1e-12))

@@ -29,13 +29,12 @@ class Sums:
     squares: Array  # (g, t, k) of the trait
 
     @staticmethod
-    def of(features: Array, traits: Sequence[Array], folds: Sequence[Array]) -> "Sums":
-        """One gene's, from features (f, n), each fold's traits (t, n_k) and each fold's people."""
+    def of(features: Array, traits: Array, folds: Sequence[slice], squares: Array) -> "Sums":
+        """One gene's, from features (f, n) and traits (t, n), whose `squares` (t, k) all genes share."""
         rows = np.vstack([features, np.ones(features.shape[1])])
-        parts = [rows[:, people] for people in folds]
-        cross = np.stack([y @ part.T for y, part in zip(traits, parts, strict=True)], axis=1)
-        squares = np.stack([np.einsum("tn,tn->t", y, y) for y in traits], axis=1)
-        return Sums(np.array([part @ part.T for part in parts])[None, None], cross[None], squares[None])
+        gram = np.array([rows[:, fold] @ rows[:, fold].T for fold in folds])
+        cross = np.stack([traits[:, fold] @ rows[:, fold].T for fold in folds], axis=1)
+        return Sums(gram[None, None], cross[None], squares[None])
 
     @staticmethod
     def stack(genes: Sequence["Sums"]) -> "Sums":
@@ -119,7 +118,9 @@ def _minimise(a: Array, b: Array, penalty: Array) -> Array:
         if not going.any():
             break
         if not going.all():
-            rows, a, b, half, d, slope, size, gradient = (x[going] for x in (rows, a, b, half, d, slope, size, gradient))
+            rows, a, b, half, d, slope, size, gradient = (
+                x[going] for x in (rows, a, b, half, d, slope, size, gradient)
+            )
         bend = (1 - slope * d / size) / size
         hessian = a.copy()
         hessian.reshape(-1, f * f)[:, :: f + 1] += half * bend

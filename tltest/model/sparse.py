@@ -95,7 +95,9 @@ def fit_sparse(moments: Moments, candidates: Candidates) -> SparseFit:
             if not evidence[e:].any():
                 break
         explained = weights.sum(0) @ (moments.score + left)
-        sd = np.sqrt(max(moments.squares - explained, 1e-3 * moments.squares) / max(moments.n - (evidence > 0).sum(), 1))
+        sd = np.sqrt(
+            max(moments.squares - explained, 1e-3 * moments.squares) / max(moments.n - (evidence > 0).sum(), 1)
+        )
         if change < TOLERANCE**2:
             break
     return SparseFit(weights.sum(0), spread.sum(0), float(evidence.sum()))

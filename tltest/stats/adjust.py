@@ -1,7 +1,7 @@
 """P-values adjusted over a family of genes, with the source's evidence as weights."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtri_exp
+from scipy.special import expit, logit, ndtri
 
 from tltest.io.records import Array
 
@@ -9,12 +9,12 @@ FLOOR = 0.15  # the share of the weight that is spread evenly, so that a gene wi
 TAIL = 0.05  # p_source of a gene with signal is taken to be Beta(TAIL, 1)
 
 
-def gene_weights(log10p_source: Array) -> Array:
+def gene_weights(p_source: Array) -> Array:
     """Weights with a mean of 1: each gene's chance of having signal in the source, above a floor.
 
     The share of genes with signal is fitted to the family by EM, with half a gene added on either side.
     """
-    log_factor = np.log(TAIL) + (1 - TAIL) * np.log(10) * np.nan_to_num(log10p_source)
+    log_factor = np.log(TAIL) + (TAIL - 1) * np.log(np.nan_to_num(p_source, nan=1.0))
     share = 0.1
     for _ in range(50):
         chance = expit(log_factor + logit(share))
@@ -23,9 +23,9 @@ def gene_weights(log10p_source: Array) -> Array:
     return FLOOR + (1 - FLOOR) * (chance + doubt) / (chance.mean() + doubt)
 
 
-def bonferroni(p: Array, weights: Array) -> Array:
-    """Weighted Bonferroni. A gene that was not tested has NaN, and keeps its share of the weight."""
-    return np.minimum(p * weights.sum() / weights, 1)
+def bonferroni(p: Array, weights: Array, genes: int) -> Array:
+    """Weighted Bonferroni in a family of `genes`. One that was not tested has NaN, and keeps its share."""
+    return np.minimum(p * genes / weights, 1)
 
 
 def benjamini_hochberg(p: Array, weights: Array) -> Array:
@@ -37,6 +37,6 @@ def benjamini_hochberg(p: Array, weights: Array) -> Array:
     return np.maximum(np.minimum(q, 1), p)
 
 
-def inflation(log_p: Array) -> float:
-    """Genomic inflation: the chi-square of the median p over its expectation."""
-    return float((ndtri_exp(np.nanmedian(log_p) - np.log(2)) / ndtri_exp(np.log(0.25))) ** 2)
+def inflation(p: Array) -> float:
+    """Genomic inflation at the top tenth. A Cauchy combination is conservative near its median, by design."""
+    return float((ndtri(np.nanquantile(p, 0.1) / 2) / ndtri(0.05)) ** 2)

@@ -40,6 +40,8 @@ def gene_test(variants: Scores, features: Array | None, output: Array | None, lo
     """Test the target's `variants`, helped by the source's frozen `features` (f, n) and its `output` weights (f,)."""
     null = variants.null
     parts, z = np.full((len(PARTS), len(null.traits)), np.nan), np.full(len(null.traits), np.nan)
+    if not len(variants):
+        return GeneTest(parts[3], parts, z)
     parts[3] = set_test(variants)
     if features is None or output is None or not len(prediction := _scores(null, (output @ features)[None])):
         return GeneTest(parts[3], parts, z)

@@ -81,7 +81,20 @@ def fit_nulls(design: Design, values: Array, binary: Array) -> list[Null]:
         own = project_out(basis, sd[rows] * design.whiten(residuals[rows] / sd[rows], h))
         level = (own * own).sum(axis=1) / (variances[rows] @ design.free)  # scales by the residual degrees of freedom
         raw = project_out(basis, design.whiten(values[rows], h))
-        nulls.append(Null(design, h, rows, basis, own, variances[rows] * level[:, None], uneven[rows], binary[rows], order[rows], raw))
+        nulls.append(
+            Null(
+                design,
+                h,
+                rows,
+                basis,
+                own,
+                variances[rows] * level[:, None],
+                uneven[rows],
+                binary[rows],
+                order[rows],
+                raw,
+            )
+        )
     return nulls
 
 

@@ -29,6 +29,7 @@ class Scores:
     variance: Array  # (m, t)
     removed: Array | None = None  # (n,)
     along: Array | None = None  # (m, t)
+    widening: Array | float = 1.0  # (m, t) of each score's SD, once the score of `removed` is known
 
     @staticmethod
     def of(null: Null, rows: Array) -> tuple["Scores", Array]:
@@ -65,7 +66,8 @@ class Scores:
         along = (columns * removed) @ self.null.variances.T / other.variance
         score = self.score[kept] - (shared + along) * other.score
         variance = np.maximum(self.variance[kept] - (shared + along) ** 2 * other.variance, 1e-9 * self.variance[kept])
-        return Scores(self.null, columns, gram[np.ix_(kept, kept)], self.unit[kept], score, variance, removed, along)
+        gram, widening = gram[np.ix_(kept, kept)], _widening(columns, other)
+        return Scores(self.null, columns, gram, self.unit[kept], score, variance, removed, along, widening)
 
     def covariances(self, loadings: Array, traits: Array) -> Array:
         """(traits, k, k): the exact covariance of `loadings @ z`, for loadings (k, m), under each trait's variances."""
@@ -88,7 +90,7 @@ class Scores:
         for start in range(0, len(rows), SEARCHES):
             j, t = rows[start : start + SEARCHES], traits[start : start + SEARCHES]
             corrected[j, t] = self._saddlepoint(j, t, z[j, t])
-        return corrected * self._small_sample_factor(z)
+        return corrected * self._small_sample_factor(z) / self.widening
 
     def _saddlepoint(self, rows: Array, traits: Array, z: Array) -> Array:
         cumulants, step = self.null.cumulants, max(1, ELEMENTS // self.columns.shape[1])
@@ -123,6 +125,21 @@ class Scores:
         strength = np.where(self.null.binary, 0, (1 + self.null.shape[1] / 2).clip(0, 1))
         r2 = (z * z / df).clip(1e-12, 1 - 1e-9)
         return 1 + strength * (np.sqrt(-(1 - 1.5 / df) * np.log1p(-r2) / r2) - 1)
+
+
+def _widening(columns: Array, given: Scores) -> Array:
+    """Uncorrelated is not independent: where carriers hold more cases, contrasts among them vary more, too.
+
+    The root mean square (m, t) of each column's score given the score of `given`, to the fourth cumulant, at least 1.
+    """
+    f, z = given.columns[0] / given.unit[0], given.score[0] / np.sqrt(given.variance[0])
+    skew, kurtosis = given.null.shape
+    total, third, fourth = np.array([np.ones(len(f)), f, f * f]) @ (columns * columns).T
+    shift = np.outer(columns @ (f * f) / np.sqrt(total), skew * (z * z - 1) / 2)
+    spread = np.outer(third / total, skew * z) + np.outer(
+        fourth / total, (kurtosis - skew**2).clip(0) * (z * z - 1) / 2
+    )
+    return np.sqrt(np.maximum(1 + spread + shift**2, 1))
 
 
 def effects(scores: Scores, trait: int) -> tuple[Array, Array]:

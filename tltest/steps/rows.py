@@ -1,0 +1,76 @@
+"""Result tables, gathered gene by gene, and what the log says of them."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tltest.cohort.people import Cohort, abridge
+from tltest.errors import InputError
+from tltest.io.chromosomes import sort_key
+from tltest.io.records import Array, Gene
+
+log = logging.getLogger(__name__)
+SMALLEST_P = 1e-300  # p-values are written no smaller, so that none reads as 0; their logarithms go on
+PLACE = ("chrom", "start", "end")
+Block = dict[str, Any]  # some rows of a table: arrays, and scalars that hold for all the rows
+
+
+def about(gene: Gene) -> Block:
+    return {"gene": gene.name, "chrom": gene.chrom, "start": gene.start, "end": gene.end}
+
+
+def probability(log_p: Array | float) -> Array:
+    return np.maximum(np.exp(log_p), SMALLEST_P)
+
+
+def frame(blocks: Sequence[Block], columns: Sequence[str]) -> pd.DataFrame:
+    """A column that a block lacks is missing there."""
+    sizes = [next((len(v) for v in block.values() if isinstance(v, np.ndarray)), 1) for block in blocks]
+    return pd.DataFrame({name: _column([block.get(name, np.nan) for block in blocks], sizes) for name in columns})
+
+
+def _column(values: list[Any], sizes: list[int]) -> Array:
+    kind = object if any(isinstance(value, str | bytes) for value in values) else None
+    if not any(isinstance(value, np.ndarray) for value in values):
+        return np.array(values, kind).repeat(sizes)
+    return np.concatenate(
+        [v if isinstance(v, np.ndarray) else np.full(n, v, kind) for v, n in zip(values, sizes, strict=True)]
+    )
+
+
+@contextmanager
+def guarded(gene: Gene, block: Block) -> Iterator[None]:
+    """One bad gene never ends a run: if its arithmetic fails, its status says so and the log says why."""
+    try:
+        yield
+    except (ArithmeticError, ValueError) as error:
+        log.warning("%s failed: %r", gene.key, error)
+        block["status"] = "failed"
+
+
+def require_variants(counts: Array, genes: Sequence[Gene], cohort: Cohort) -> None:
+    """Refuse, before the work starts, genes that all miss the fileset."""
+    if not counts.any():
+        here, wanted = pd.unique(cohort.genotypes.variants.chrom), {gene.chrom for gene in genes}
+        raise InputError(
+            f"{cohort.genotypes.paths[0] if cohort.genotypes.paths else 'The genotypes'}: no variant lies in any of "
+            f"the {len(genes)} genes ({abridge([gene.key for gene in genes], 3)}). The variants are on chromosomes "
+            f"{abridge(sorted(here, key=sort_key), 25)}, and the genes on {abridge(sorted(wanted, key=sort_key), 25)}. "
+            "Check that both are on one genome build, or widen the genes with --window-kb."
+        )
+
+
+def report_genes(table: pd.DataFrame, result: str, sharded: bool) -> None:
+    """Log each status. A whole run that leaves the `result` column empty is an error."""
+    statuses = tally(table["status"])
+    if not sharded and table[result].isna().all():
+        raise InputError(f"No gene has a result ({statuses}). Check the variant filters and the traits.")
+    log.info("%d of %d rows have a result. Status: %s.", table[result].count(), len(table), statuses)
+
+
+def tally(labels: pd.Series) -> str:
+    return ", ".join(f"{count} {label}" for label, count in labels.value_counts().items())

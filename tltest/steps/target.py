@@ -1,0 +1,92 @@
+"""A target cohort and the genes asked of it, each lined up with its source model."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tltest.cohort.genes import annotated_genes, choose_genes
+from tltest.cohort.matching import Aligned, Matcher
+from tltest.cohort.people import Cohort, select_people
+from tltest.cohort.variants import MAX_KEPT, GeneData, GeneReader
+from tltest.engine.job import Job
+from tltest.errors import InputError
+from tltest.io.checkpoint import Checkpoint
+from tltest.io.genotypes import from_pandas_plink, open_genotypes
+from tltest.io.records import Array, Gene, SourceGene
+from tltest.model.features import features
+from tltest.steps.rows import Block, require_variants
+
+log = logging.getLogger(__name__)
+
+
+def open_cohort(job: Job, array: Any) -> Cohort:
+    genotypes = open_genotypes(job.settings, job.threads) if array is None else from_pandas_plink(array)
+    return select_people(job.settings, genotypes)
+
+
+@dataclass(frozen=True)
+class TargetGene:
+    """One gene in some of the target's people. `features` is None where no source model applies."""
+
+    data: GeneData
+    source: SourceGene | None
+    aligned: Aligned | None
+    features: Array | None
+    status: str
+
+    @property
+    def row(self) -> Block:
+        coverage = self.aligned.coverage if self.aligned else np.nan
+        n_variants, n = self.data.dosage.shape
+        return {"n": n, "n_variants": n_variants, "coverage": coverage, "status": self.status}
+
+
+class Target:
+    """`genes` are those that were asked for: the checkpoint's or, without --model, the annotation's."""
+
+    def __init__(self, job: Job, array: Any, needs_model: bool) -> None:
+        settings = job.settings
+        if needs_model and settings.model is None:
+            raise InputError(f"{job.command} needs --model, a checkpoint from `tltest pretrain`.")
+        self.checkpoint = Checkpoint(settings.model) if settings.model else None
+        self.cohort = open_cohort(job, array)
+        self._reader = GeneReader(self.cohort)
+        if self.checkpoint is None:
+            self.genes = annotated_genes(self.cohort)
+            self.evidence = np.full((2, len(self.genes)), np.nan)
+            self.counts = np.array([self._reader.count(gene) for gene in self.genes])
+            require_variants(self.counts, self.genes, self.cohort)
+            return
+        if settings.genes or settings.window_kb:
+            log.info("Genes and their spans come from %s, not from --genes and --window-kb.", settings.model)
+        self.places = choose_genes(self.checkpoint.genes, settings)
+        self.genes = [self.checkpoint.genes[place] for place in self.places]
+        table = self.checkpoint.table.iloc[self.places]
+        self.evidence = table[["p_source", "log10p_source"]].to_numpy(float).T
+        self.counts = np.nan_to_num(table["n_variants"].to_numpy(float))
+        self._matcher = Matcher(self.checkpoint, self.cohort)
+
+    def sizes(self, rows: Array, traits: int, direct: bool) -> Array:
+        """The bytes that each gene holds until its batch ends."""
+        n, m = len(self.cohort.rows), self.counts[rows].clip(max=MAX_KEPT)
+        return 80 * n + 60_000 * traits + direct * n * (4 * m + 8 * traits)
+
+    def source(self, row: int) -> SourceGene | None:
+        return self.checkpoint.read(self.places[row]) if self.checkpoint else None
+
+    def read(self, gene: Gene, source: SourceGene | None, people: Array) -> TargetGene:
+        if self.checkpoint is None:
+            data = self._reader.read(gene, people)
+            return TargetGene(data, None, None, None, data.status)
+        prefer = source.variants[source.model.used] if source else None
+        data = self._reader.read(self._matcher.locate(gene, source), people, prefer)
+        if not len(data.variants):
+            return TargetGene(data, source, None, None, data.status)
+        if source is None:
+            return TargetGene(data, None, None, None, "no_source_model")
+        aligned = self._matcher.align(source, data)
+        if (aligned.source_row < 0).all():
+            return TargetGene(data, source, aligned, None, "no_shared_variants")
+        return TargetGene(data, source, aligned, features(source.model, aligned.dosage), data.status)

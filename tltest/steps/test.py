@@ -1,0 +1,75 @@
+"""Test each gene in a target cohort."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tltest.engine.batches import Tables
+from tltest.engine.job import Job
+from tltest.engine.parts import OUTPUTS
+from tltest.io.outputs import read_results
+from tltest.settings import Settings
+from tltest.stats.gene_test import PARTS, gene_test
+from tltest.stats.scores import Scores
+from tltest.stats.table1 import table1
+from tltest.steps.analysis import Analysis, Result
+from tltest.steps.family import adjust_shard, adjust_table
+from tltest.steps.rows import PLACE, SMALLEST_P, Block, frame, probability, report_genes
+from tltest.steps.target import TargetGene
+
+TABLE_1 = ("delta", "sigma", "p_perm")
+COLUMNS = ("p", "log10p", "p_fwer", "q_fdr", "n_genes", "weight", "p_source", "z_transfer", "pheno", *PLACE)
+COLUMNS += ("n", "n_variants", "coverage", "status", *(f"p_{part}" for part in PARTS))
+
+
+def test(settings: Settings, genotypes: Any = None) -> pd.DataFrame:
+    """Writes OUT.tsv, with the errors by fold and the variants beside it, and returns it.
+
+    `genotypes`, an array from `pandas_plink.read_plink1_bin`, takes the place of a fileset.
+    """
+    with Job("test", settings, OUTPUTS["test"]) as job:
+        if not job.done:
+            _Test(job, genotypes).run()
+    return read_results(job.path(".tsv"))
+
+
+class _Test:
+    def __init__(self, job: Job, genotypes: Any) -> None:
+        self.job, self.analysis = job, Analysis(job, genotypes, self._recommended)
+        self.p_source, self.log10p_source = self.analysis.target.evidence
+
+    def run(self) -> None:
+        settings, tables = self.job.settings, self.analysis.run(self._rows)
+        order = {name: place for place, name in enumerate(self.analysis.panels.traits.names)}
+        table = tables["genes"]
+        table = table.iloc[np.lexsort((table["pheno"].map(order), table["row"]))]
+        report_genes(table, "p", bool(settings.shard))
+        if settings.shard:
+            table = adjust_shard(table, self.p_source, table["row"].to_numpy())
+        else:
+            table = adjust_table(table, settings.pheno_per_gene)
+        self.job.write_table(".tsv", table.drop(columns="row"))
+        self.analysis.write(tables)
+
+    def _recommended(self, row: int, gene: TargetGene, scores: Scores) -> Block:
+        """The source's evidence counts only as far as the target's variants recover its prediction."""
+        output = gene.source.model.output if gene.source else None
+        evidence = self.log10p_source[row] * gene.aligned.coverage if gene.aligned else 0.0
+        found = gene_test(scores, gene.features, output, evidence)
+        parts = {f"p_{part}": p for part, p in zip(PARTS, probability(found.parts), strict=True)}
+        return {
+            "p": probability(found.log_p),
+            "log10p": -found.log_p / np.log(10),
+            "z_transfer": found.z_transfer,
+        } | parts
+
+    def _rows(self, results: list[Result]) -> Tables:
+        models = self.analysis.models
+        for result in results:
+            for model, held_out in result.held_out.items():
+                delta, sigma, p = table1(held_out.moments)
+                names = [name + models[model] for name in TABLE_1]
+                result.block.update(zip(names, (delta, sigma, np.maximum(p, SMALLEST_P)), strict=True))
+        paper = [name + suffix for suffix in models.values() for name in TABLE_1]
+        return {"genes": frame([result.block for result in results], ("gene", *paper, *COLUMNS, "row"))}
