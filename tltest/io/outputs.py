@@ -78,13 +78,14 @@ def _column(name: str, column: pd.Series) -> tuple[str, Array]:
         whole = np.all((known == np.round(known)) & (np.abs(known) < 1e15))  # positions, with some missing
         return "%.0f" if whole else "%.6g", values
     codes, distinct = pd.factorize(column)
-    texts = [_protect(str(value), name in NAMES).replace("nan", "n\0an") for value in distinct.tolist()]
+    texts = list(map(str, distinct.tolist()))
+    together = "".join(texts)
+    if any(mark in together for mark in ("nan", "NA", *"'=+-@\t\r\n\"")):  # most columns of IDs have none
+        texts = [_protect(text, name in NAMES).replace("nan", "n\0an") for text in texts]
     return "%s", np.array([*texts, "NA"], dtype=object)[codes]
 
 
 def _protect(text: str, is_name: bool) -> str:
-    if text.isalnum() and text != "NA":
-        return text
     if _FORMULA.match(text) or (text == "NA" and not is_name):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text

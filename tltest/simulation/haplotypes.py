@@ -51,7 +51,9 @@ class Locus:
         )
         father, mother = rng.integers(2, size=(2, len(people)))
         pool = self.haplotypes.reshape(len(self.haplotypes), -1)
-        return pool.take(parental[father, people.family], 1) + pool.take(parental[2 + mother, people.family], 1)
+        dosage = pool.take(parental[father, people.family], axis=1)
+        dosage += pool.take(parental[2 + mother, people.family], axis=1)
+        return dosage
 
 
 def draw_people(

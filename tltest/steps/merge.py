@@ -91,7 +91,7 @@ def _same_people(paths: Sequence[Path]) -> bytes:
 
 
 def _merge_scores(parts: Sequence[Part]) -> pd.DataFrame:
-    """The parts' genes side by side, part after part."""
+    """The parts' genes side by side."""
     tables = [read_results(part.path()).set_index(["FID", "IID"]) for part in parts]
     for part, table in zip(parts, tables, strict=True):
         if not table.index.equals(tables[0].index):
@@ -100,4 +100,14 @@ def _merge_scores(parts: Sequence[Part]) -> pd.DataFrame:
     if scores.columns.has_duplicates:
         gene = scores.columns[scores.columns.duplicated()][0]
         raise InputError(f"{gene} is in more than one of the parts. Give each gene to one part only.")
-    return scores
+    return scores[_in_genome_order(list(scores), parts)]
+
+
+def _in_genome_order(columns: list[str], parts: Sequence[Part]) -> list[str]:
+    """Only the checkpoints know where the genes lie. Genes of a checkpoint that has since moved come last."""
+    models = {Path(part.provenance["settings"].get("model", "")) for part in parts}
+    genes = [gene for model in models if model.is_file() for gene in Checkpoint(model).genes]
+    genes.sort(key=lambda gene: (sort_key(gene.chrom), gene.start, gene.end, gene.name))
+    known = ["FID", "IID", *(label for gene in genes for label in (gene.name, gene.key))]
+    ranks = {label: rank for rank, label in enumerate(dict.fromkeys(known))}
+    return sorted(columns, key=lambda label: ranks.get(label, len(ranks)))
