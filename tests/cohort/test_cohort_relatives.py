@@ -72,6 +72,12 @@ def test_many_variants_in_few_blocks_of_ld_are_not_a_genome(make_cohort, related
     assert "would hide first-degree relatives" in caplog.text
 
 
+def test_inbred_lines_fall_back_on_the_parents(make_cohort, related, caplog):
+    caplog.set_level("INFO")
+    assert find_relatives(make_cohort(2 * (related > 1), GENOME)) is None
+    assert "no heterozygous calls" in caplog.text
+
+
 def test_a_large_cohort_needs_grm(make_cohort, related, monkeypatch):
     monkeypatch.setattr(relatives, "MAX_PEOPLE", 100)
     with pytest.raises(InputError, match="--grm"):

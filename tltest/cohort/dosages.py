@@ -36,5 +36,6 @@ def prepare(dosage: Array, swap: Array, haploid: Array | None) -> Summary:
         count = total - dosage[:, haploid].sum(axis=1) / 2
     mean = total / np.maximum(called, 1)
     dosage[rows, people] = mean[rows]
-    constant = dosage.max(axis=1) - dosage.min(axis=1) < _FLAT
+    constant = np.abs(dosage[:, 0] - mean) < _FLAT  # rules out nearly every variant without another pass
+    constant[constant] = np.ptp(dosage[constant], axis=1) < _FLAT
     return Summary(mean, (n - called) / n, np.minimum(count, copies - count), constant)

@@ -14,7 +14,7 @@ from tltest.io.records import Array
 MAX_MARKERS, MIN_MARKERS, MIN_CHROMOSOMES, MIN_PEOPLE = 16_000, 1000, 4, 10
 FIRST_DEGREE, THIRD_DEGREE = 2**-2.5, 2**-4.5  # the lowest kinship of each
 _MIN_MAF, _MAX_MISSING = 0.05, 0.1
-_FALSE_PAIRS = 0.002  # expected in a cohort, if the noise is normal
+_FALSE_PAIRS = 0.05  # expected in a cohort, if the noise is normal
 _SAMPLE_PEOPLE, _SAMPLE_PAIRS = 200, 4000
 _ROUND, _MAX_ROUNDS = 1000, 200  # variants looked at in search of common ones
 _BLOCK = 512
@@ -43,6 +43,8 @@ def choose_markers(cohort: Cohort) -> Markers | str:
     noise = _noise(read_calls(cohort, rows[halves], sample), read_calls(cohort, rows[~halves], sample), halves.mean())
     pairs = len(cohort.rows) * (len(cohort.rows) - 1) / 2
     clear = float(-ndtri(_FALSE_PAIRS / pairs) * noise)
+    if noise == 0:
+        return "most people have no heterozygous calls"
     if clear > FIRST_DEGREE:
         return f"its {len(rows)} common variants leave noise (SD {noise:.3f}) that would hide first-degree relatives"
     return Markers(rows, noise, clear)

@@ -16,18 +16,16 @@ def prune(read: Callable[[Array], Array], order: Array, forced: int, limit: int)
     `read` gives dosages without missing calls. Only the kept variants and one block are ever in memory.
     """
     kept: list[int] = []
-    held: list[Array] = []
+    held = np.empty((limit + _BLOCK, read(order[:1]).shape[1]))
     for start in range(0, len(order), _BLOCK):
         if len(kept) >= limit:
             break
         rows = order[start : start + _BLOCK]
         block = _unit_rows(read(rows))
-        free = np.ones(len(rows), bool)
-        for earlier in held:
-            free[free] = ((block[free] @ earlier.T) ** 2).max(axis=1, initial=0) < MAX_R2
+        free = ((block @ held[: len(kept)].T) ** 2).max(axis=1, initial=0) < MAX_R2
         chosen = _untagged(block, free, forced - start)
+        held[len(kept) : len(kept) + len(chosen)] = block[chosen]
         kept += rows[chosen].tolist()
-        held.append(block[chosen])
     return np.sort(kept[:limit])
 
 

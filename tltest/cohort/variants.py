@@ -13,7 +13,7 @@ from tltest.io.records import Array, Gene, Variants
 
 MAX_KEPT = 1000
 MAX_VARIANTS = 50_000
-_PRUNING_PEOPLE = 4000
+_PRUNING_PEOPLE = 2500
 _BLOCK_CALLS = 2**24  # calls read at once while a large gene is screened
 
 
