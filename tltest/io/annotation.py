@@ -30,7 +30,7 @@ def read_annotation(path: Path, variants: Variants) -> Annotation:
         raise InputError(f"{path} was read as {kind}, but holds no genes. Check that it was written in full.")
     genes = _tidy(_name_chromosomes(path, genes, variants))
     comments = " ".join(line for _, line in islice(read_lines(path), HEAD) if is_comment(line))
-    build = chromosomes.find_build(comments) or chromosomes.find_build(path.name.replace("lift", ".lift"))
+    build = chromosomes.find_build(comments) or chromosomes.find_build(path.name)
     log.info("%s is %s, with %d genes. Its build is %s.", path, kind, len(genes), build or "not stated")
     if repeated := [name for name, count in Counter(gene.name for gene in genes).items() if count > 1]:
         log.info("%d names occur at several places, such as %s: each place is a gene.", len(repeated), repeated[0])
@@ -63,7 +63,10 @@ def _name_chromosomes(path: Path, genes: list[Gene], variants: Variants) -> list
     if any(chromosomes.normalise(name) != name for name in theirs):
         autosomes = None
     elif autosomes is None and theirs & set(chromosomes.CODED):
-        log.warning("%s has more than 22 autosomes. If the genotypes hold 23 to 26 of them, give --chr-set.", path)
+        doubt = f"{path} has more than 22 autosomes, but 23 to 26 in the genotypes would be read as X, Y and MT."
+        if "22" in theirs:
+            raise InputError(f"{doubt} Give the number of autosomes with --chr-set.")
+        log.warning("%s If they hold any of those, give the number of autosomes with --chr-set.", doubt)
     normal = {name: chromosomes.normalise(name, autosomes) for name in ours}
     return [replace(gene, chrom=normal[gene.chrom]) for gene in genes]
 

@@ -17,7 +17,15 @@ from tltest.io.text import DELIMITERS, HEAD, Line, Row, error_at, is_comment, re
 log = logging.getLogger(__name__)
 
 Format = spans.Spans | sets.Sets
-DISTINCT: tuple[Format, ...] = (spans.NAMED_GENE_LOC, spans.BED6, sets.SAIGE, sets.OLD_SAIGE, sets.SET_ID)
+DISTINCT: tuple[Format, ...] = (
+    spans.REFFLAT,
+    spans.NAMED_GENE_LOC,
+    spans.BED6,
+    sets.SAIGE,
+    sets.OLD_SAIGE,
+    sets.SET_ID,
+)
+TITLE_LINES = 5
 TRACK = ("track ", "track\t", "browser ")
 HEADER_REMEDY = "Add a header that names the columns gene, chrom, start and end."
 
@@ -37,7 +45,7 @@ def read_genes(path: Path, variants: Variants) -> tuple[str, list[Gene]]:
     form = _recognise(path, list(islice(_rows(path, delimiter), len(head))), is_bed, finder)
     if form is spans.GLIST and delimiter == "\t" and "glist" not in path.name.lower():
         log.warning("%s is read as a gene list, whose starts count from 1. If it is BED, name it *.bed.", path)
-    rows = dropwhile(lambda row: _is_title(form, row[1]), _rows(path, delimiter))
+    rows = dropwhile(lambda row: _is_title(path, form, row), _rows(path, delimiter))
     return form.kind, form.read(path, rows) if isinstance(form, spans.Spans) else form.read(path, rows, finder)
 
 
@@ -51,8 +59,12 @@ def _rows(path: Path, delimiter: str) -> Iterator[Row]:
         yield number, [field for field in split(line, " " if delimiter == "\t" else delimiter) if field]
 
 
-def _is_title(form: Format, fields: list[str]) -> bool:
-    return not form.fits(fields) and sum(field.isdecimal() for field in fields) < 2
+def _is_title(path: Path, form: Format, row: Row) -> bool:
+    number, fields = row
+    is_title = not form.fits(fields) and not any(field.isdecimal() for field in fields[1:3])
+    if is_title:
+        log.info("%s, line %d is taken for a title: %s", path, number, " ".join(fields)[:80])
+    return is_title
 
 
 def _read_table(path: Path, top: list[Line], is_bed: bool) -> tuple[str, list[Gene]] | None:
@@ -70,17 +82,14 @@ def _read_table(path: Path, top: list[Line], is_bed: bool) -> tuple[str, list[Ge
 
 def _recognise(path: Path, head: list[Row], is_bed: bool, finder: sets.Finder) -> Format:
     """Most formats have a shape of their own. Those of four columns are told apart by what the columns hold."""
-
-    def fitting(form: Format) -> list[list[str]]:
-        rows = [fields for _, fields in head if form.fits(fields)]
-        return rows if 2 * len(rows) > len(head) or (rows and len(head) < HEAD and form.fits(head[-1][1])) else []
-
-    if rows := fitting(spans.REFFLAT):
-        return spans.REFGENE if len(rows[0]) == 16 else spans.REFFLAT
-    if form := next(filter(fitting, DISTINCT), None):
-        return form
     alike: tuple[Format, ...] = (spans.BED if is_bed else spans.GLIST, spans.GENE_LOC, sets.REGENIE)
-    scores = {form: _evidence(form, rows, finder) for form in alike if (rows := fitting(form))}
+    fitting = {form: [fields for _, fields in head if form.fits(fields)] for form in DISTINCT + alike}
+    enough = max(*map(len, fitting.values()), len(head) - TITLE_LINES) / 2
+    fitting = {form: rows for form, rows in fitting.items() if len(rows) > enough}
+    for form in DISTINCT:
+        if form in fitting:
+            return spans.REFGENE if form is spans.REFFLAT and len(fitting[form][0]) == 16 else form
+    scores = {form: _evidence(form, rows, finder) for form, rows in fitting.items()}
     best = [form for form, score in scores.items() if score == max(scores.values())]
     if len(best) == 1:
         return best[0]
@@ -88,12 +97,14 @@ def _recognise(path: Path, head: list[Row], is_bed: bool, finder: sets.Finder) -
     raise error_at(path, head[0][0], f"'{' '.join(head[0][1])[:80]}' {cause}. {HEADER_REMEDY}")
 
 
-def _evidence(form: Format, rows: list[list[str]], finder: sets.Finder) -> tuple[bool, bool]:
-    """Whether most rows name a chromosome where the format has one, and whether the rest makes sense too."""
+def _evidence(form: Format, rows: list[list[str]], finder: sets.Finder) -> tuple[bool, int]:
+    """Whether most rows name a chromosome where the format has one; then, for sets, whether they list variants."""
     known = set(finder.variants.chrom[run_starts(finder.variants.chrom)])
     names = [normalise(row[form.chrom if isinstance(form, spans.Spans) else 1]) for row in rows]
     placed = 2 * sum(name in known or bool(re.fullmatch(r"\d\d?|[XYZW]|MT", name)) for name in names) > len(rows)
     if isinstance(form, spans.Spans):
-        return placed, True
-    members = [name for row in rows for name in form.members(row) or ()]
-    return placed, not all(spans.POSITION.fullmatch(row[3]) for row in rows) and len(members) > 0
+        return placed, 0
+    if not placed or all(spans.POSITION.fullmatch(row[3]) for row in rows):
+        return placed, -1
+    listed = any("," in row[3] for row in rows) or len(finder.find([row[3] for row in rows])[0])
+    return placed, 1 if listed else -1

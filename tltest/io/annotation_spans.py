@@ -1,6 +1,5 @@
 """Annotation with a span on each row: glist, gene.loc, BED, refFlat, and tables with a header."""
 
-import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,17 +8,13 @@ from pathlib import Path
 from tltest.io.records import Gene
 from tltest.io.text import Row, error_at, find_column, plain_name
 
-log = logging.getLogger(__name__)
-
 STRANDS = ("+", "-", ".", "?")
 NAMELESS = ("", ".", "NA")
 POSITION = re.compile(r"\d{1,12}(\.0*)?|\d(\.\d+)?[eE]\+?(0?\d|1[01])|\d{1,3}(,\d{3}){1,3}")
-CHROM_NAMES = ("chrom", "chr", "chromosome", "seqname", "seqnames", "seqid", "contig", "chromosomename")
-CHROM_NAMES += ("chromosomescaffoldname",)
-START_NAMES = ("start", "genestartbp", "startposition", "genestart", "startpos", "startbp", "bp1", "begin", "from")
+CHROM_NAMES = ("chrom", "chr", "chromosome", "seqname", "seqnames", "chromosomename", "chromosomescaffoldname")
+START_NAMES = ("start", "genestartbp", "startposition", "genestart", "startpos", "startbp", "bp1", "begin")
 ZERO_BASED_NAMES = ("chromstart", "txstart")
-END_NAMES = ("end", "stop", "geneendbp", "endposition", "geneend", "endpos", "endbp", "stoppos", "bp2", "to")
-END_NAMES += ("chromend", "txend")
+END_NAMES = ("end", "stop", "geneendbp", "endposition", "geneend", "endpos", "endbp", "bp2", "chromend", "txend")
 SYMBOL_NAMES = ("genename", "genesymbol", "symbol", "hgncsymbol", "externalgenename", "name2", "gene", "name")
 ID_NAMES = ("geneid", "genestableid", "ensemblgeneid", "ensemblid", "ensg", "gene", "phenotypeid", "id")
 
@@ -51,7 +46,7 @@ class Spans:
 
     def _gene(self, path: Path, number: int, fields: list[str]) -> Gene:
         if len(fields) < self.width:
-            raise error_at(path, number, f"{self.kind} needs {self.width} fields, not {len(fields)}. Mend the row.")
+            raise error_at(path, number, f"expected {self.width} fields but found {len(fields)}. Mend the row.")
         second = "" if self.id is None else fields[self.id]
         name = second if fields[self.name] in NAMELESS and second else fields[self.name]
         if name in NAMELESS[:2] or not fields[self.chrom]:

@@ -16,7 +16,7 @@ from tltest.io.text import error_at, examples
 log = logging.getLogger(__name__)
 
 MISSING = dict.fromkeys(["", ".", "NA", "na", "Na", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "NONE"], "nan")
-DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
+DECIMAL_COMMA = re.compile(r"[-+]?\d{0,30},\d+([eE][-+]?\d\d?)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 DRESSED_NUMBER = re.compile(r"[-+\u2212($\u20ac\u00a3]*\s?\d[\d.,'\s]*([eE][-+]?\d+)?[%)$\u20ac\u00a3-]*")
 
@@ -49,27 +49,30 @@ class Cells:
     def frame(self, rows: Array) -> pd.DataFrame:
         """These rows of the table, all missing where a row is -1."""
         values = np.stack([*self.numbers, np.full(len(self.names), nan)])
-        categories = {}
-        for column, words in self.words.items():
-            if all(map(DECIMAL_COMMA.fullmatch, words.values())):
-                self._read_decimal_commas(column, values[:, column])
-            else:
-                categories[self.names[column]] = self._category(column, values[:, column])[rows]
         self._check_finite(values)
+        commas = {column for column, words in self.words.items() if all(map(DECIMAL_COMMA.fullmatch, words.values()))}
+        labels = {column: self._category(column, values[:, column]) for column in self.words if column not in commas}
+        if commas:
+            self._read_decimal_commas(commas, values)
         self._blank_minus_nines(values)
         frame = pd.DataFrame(values[rows], columns=self.names, copy=False)
-        for name, labels in categories.items():
-            frame[name] = pd.Categorical(labels)
+        for column in labels:
+            frame[self.names[column]] = pd.Categorical(labels[column][rows])
         return frame
 
-    def _read_decimal_commas(self, column: int, values: Array) -> None:
-        words = self.words[column]
-        row, word = next(iter(words.items()))
-        if (values[np.isfinite(values)] % 1).any():
-            raise self._error(row, column, f"'{word}' has a comma, but other numbers have a point. Use points alone.")
-        if self.delimiter != ";" and all(map(THOUSANDS.fullmatch, words.values())):
+    def _read_decimal_commas(self, columns: set[int], values: Array) -> None:
+        """Where commas mark decimals, a point may mark thousands; elsewhere 1,234 may be either."""
+        pointed = (values % 1 > 0).any()
+        for column in sorted(columns):
+            words = self.words[column]
+            row, word = next(iter(words.items()))
+            if pointed:
+                raise self._error(
+                    row, column, f"'{word}' has a comma, but other numbers have a point. Use points alone."
+                )
+            values[list(words), column] = [float(word.replace(",", ".")) for word in words.values()]
+        if self.delimiter != ";" and all(THOUSANDS.fullmatch(w) for each in columns for w in self.words[each].values()):
             raise self._error(row, column, f"the comma in '{word}' could mark decimals or thousands. Use a point.")
-        values[list(words)] = [float(word.replace(",", ".")) for word in words.values()]
 
     def _category(self, column: int, values: Array) -> Array:
         """Words make a category. A few numbered levels may stand among them, but not words among measurements."""
@@ -94,18 +97,18 @@ class Cells:
         return self._error(row, column, f"'{word[:60]}' is not a number. {remedy}")
 
     def _check_finite(self, values: Array) -> None:
-        for row, column in np.argwhere(np.isinf(values))[:1]:
+        for row, column in np.argwhere(np.isinf(values))[:1].tolist():
             raise self._error(row, column, "the value is infinite. Write a finite number, or NA.")
 
     def _blank_minus_nines(self, values: Array) -> None:
         """-9 is PLINK's code for missing, unless the column has other values from -10 to -8."""
-        for column in np.flatnonzero((values == -9).any(axis=0)):
+        for column in np.flatnonzero((values == -9).any(axis=0)).tolist():
             cells = values[:, column]
             coded = cells == -9
             near = cells[(np.abs(cells + 9) <= 1) & ~coded]
             if len(near):
                 cause = f"-9 could be PLINK's code for missing or a real value, since the column also has {near[0]:g}."
-                raise self._error(coded.argmax(), column, f"{cause} Write NA if it is missing, or else -9.000001.")
+                raise self._error(int(coded.argmax()), column, f"{cause} Write NA if it is missing, or else -9.000001.")
             log.info("%s: %d values of -9 in %s are read as missing.", self.path, coded.sum(), self.names[column])
             cells[coded] = nan
 

@@ -17,8 +17,8 @@ from tltest.io.text import error_at, find_column, read_lines
 
 log = logging.getLogger(__name__)
 
-RELATED = 0.0884  # the lower bound of third-degree relatives
-MAX_ENTRIES = 1_000_000_000  # within families; one family of 30,000 has 900 million
+RELATED = 2**-3.5  # 0.0884, the lower bound of third-degree relatives
+MAX_ENTRIES = 20_000**2  # within families, summed
 Pairs = tuple[Array, Array, Array]  # two people, and their relationship
 
 
@@ -45,10 +45,12 @@ def read_kinship(path: Path, people: pd.DataFrame) -> sparse.csr_array:
     if paths[0].name.endswith(".grm.bin"):
         return _matrix(_read_dense(paths[0], _read_ids(paths[1], roster), n), n)
     if paths[0].name.endswith(".grm.sp"):
-        return _matrix(_read_sparse(paths[0], _read_ids(paths[1], roster)), n)
-    first, second, value = _read_king(paths, roster)
-    family = _families(path, first[value >= RELATED], second[value >= RELATED], n)
+        return _matrix(_distinct(_read_sparse(paths[0], _read_ids(paths[1], roster)), n), n)
+    first, second, value = _distinct(_read_king(paths, roster), n)
+    links = value >= RELATED
+    family = connected_components(sparse.coo_array((value[links], (first[links], second[links])), (n, n)), False)[1]
     inside = family[first] == family[second]
+    log.info("%d pairs lie inside families; %d weaker ones are left out.", inside.sum(), (~inside).sum())
     return _matrix((first[inside], second[inside], value[inside]), n)
 
 
@@ -60,24 +62,20 @@ def pairs_table(matrix: sparse.csr_array, people: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(ids | {"KINSHIP": pairs.data / 2})
 
 
-def _matrix(pairs: Pairs, n: int) -> sparse.csr_array:
+def _distinct(pairs: Pairs, n: int) -> Pairs:
     """A pair that is listed twice, in either order, counts once. -1 is a person outside the cohort."""
-    first, second, value = (column[(pairs[0] >= 0) & (pairs[1] >= 0)] for column in pairs)
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    diagonal = np.ones(n)
-    diagonal[low[low == high]] = value[low == high]
-    once = np.unique(low * n + high, return_index=True)[1]
-    once = once[low[once] != high[once]]
-    upper = sparse.csr_array((value[once].astype(float), (low[once], high[once])), shape=(n, n))
-    return sparse.csr_array(upper + upper.T + sparse.diags(diagonal))
+    low, high = np.minimum(*pairs[:2]), np.maximum(*pairs[:2])
+    once = np.unique(low.astype(np.int64) * n + high, return_index=True)[1]
+    once = once[low[once] >= 0]
+    return low[once], high[once], pairs[2][once]
 
 
-def _families(path: Path, first: Array, second: Array, n: int) -> Array:
-    family = connected_components(sparse.coo_array((np.ones(len(first)), (first, second)), shape=(n, n)), False)[1]
-    sizes = np.bincount(family)
-    if sizes @ sizes > MAX_ENTRIES:
-        raise InputError(f"{path} links {sizes.max():,} people into one family, which is too many. Give a .grm.sp.")
-    return family
+def _matrix(pairs: Pairs, n: int) -> sparse.csr_array:
+    first, second, value = pairs
+    own, diagonal = first == second, np.ones(n)
+    diagonal[first[own]] = value[own]
+    half = sparse.csr_array((np.where(own, 0, value), (first, second)), shape=(n, n))
+    return sparse.csr_array(half + half.T + sparse.diags(diagonal))
 
 
 def _read_ids(path: Path, roster: Roster) -> Array:
@@ -91,19 +89,14 @@ def _read_ids(path: Path, roster: Roster) -> Array:
         raise InputError(f"{path} lists a person twice. Make the GRM again from a fileset without repeated IDs.")
     if absent := len(roster.ids) - np.count_nonzero(found >= 0):
         log.warning("%d people are not in %s, and count as unrelated to everyone.", absent, path)
-    return found
+    return found.astype(np.int32)
 
 
 def _read_dense(path: Path, rows: Array, n: int) -> Pairs:
     """Two passes over the file: one links relatives into families, and one keeps every entry inside a family."""
     if path.stat().st_size != 2 * len(rows) * (len(rows) + 1):
         raise InputError(f"{path} has the wrong size for the {len(rows):,} people of its .grm.id. Copy both again.")
-    links = []
-    for person, others, values in _dense_rows(path, rows):
-        related = others[(values >= RELATED) & (others >= 0)]
-        links.append((np.full(len(related), person), related))
-    family = np.append(_families(path, *map(np.concatenate, zip(*links, strict=True)), n), -1)
-    kept = []
+    family, kept = _dense_families(path, rows, n), []
     for person, others, values in _dense_rows(path, rows):
         inside = np.flatnonzero(family[others] == family[person])
         kept.append((np.full(len(inside), person), others[inside], values[inside]))
@@ -111,6 +104,19 @@ def _read_dense(path: Path, rows: Array, n: int) -> Pairs:
     if not np.isfinite(value).all():
         raise InputError(f"{path} holds values that are not numbers. Remove people without calls, and make it again.")
     return first, second, value
+
+
+def _dense_families(path: Path, rows: Array, n: int) -> Array:
+    """A label for each person, and a last one for the people outside the cohort."""
+    family = np.arange(n + 1)
+    for person, others, values in _dense_rows(path, rows):
+        linked = np.setdiff1d(family[others[values >= RELATED]], [n, family[person]])
+        if len(linked):
+            family[np.isin(family, linked)] = family[person]
+    sizes = np.bincount(family)
+    if sizes @ sizes > MAX_ENTRIES:
+        raise InputError(f"{path} links {sizes.max():,} people into one family, which is too many. Give a .grm.sp.")
+    return family
 
 
 def _dense_rows(path: Path, rows: Array) -> Iterator[tuple[int, Array, Array]]:
@@ -146,9 +152,8 @@ def _read_king(paths: list[Path], roster: Roster) -> Pairs:
     if codes and (rows < 0).all():
         raise InputError(f"{roster.none_found(paths[0], list(codes))} If nobody here is related, give --grm none.")
     first, second = rows[table["first"]], rows[table["second"]]
-    kept = (first >= 0) & (second >= 0) & (first != second)
-    log.info("%d of the %d pairs are among the people here.", kept.sum(), len(kept))
-    return first[kept], second[kept], table["value"][kept]
+    log.info("%d of the %d pairs are among the people here.", np.sum((first >= 0) & (second >= 0)), len(table))
+    return first, second, table["value"]
 
 
 def _king_rows(path: Path) -> Iterator[tuple[Id, Id, float]]:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, product
 from pathlib import Path
 from statistics import mode
 
@@ -23,7 +23,7 @@ from tltest.io.text import (
 )
 
 FID_NAMES = ("fid", "familyid", "famid", "family", "id1")
-IID_NAMES = ("iid", "id2", "eid", "feid", "individualid", "sampleid", "participantid", "personid", "subjectid", "id")
+IID_NAMES = ("iid", "eid", "feid", "individualid", "sampleid", "participantid", "personid", "subjectid", "id")
 NOT_VALUES = ("SID", "PAT", "MAT", "")  # the rest of PLINK 2's ID columns, and row names
 NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 
@@ -62,68 +62,93 @@ class Layout:
 def find_layout(path: Path, roster: Roster) -> Layout:
     """By the header's names for the IDs if it has known ones, and otherwise by the IDs themselves."""
     head = list(islice(read_lines(path), 10 * HEAD))
-    return _by_names(path, head) or _by_ids(path, [line for line in head if not is_comment(line[1])], roster)
+    best, best_fit = None, 0.0
+    for layout, fit in _named_layouts(path, head, roster):
+        if fit == 1:
+            return layout
+        if fit > best_fit:
+            best, best_fit = layout, fit
+    return best or _by_ids(path, [line for line in head if not is_comment(line[1])], roster)
 
 
-def _by_names(path: Path, head: list[Line]) -> Layout | None:
-    """Titles may hold the word ID too, so the best header is the one that the most rows fit."""
-    found = []
-    for index, (number, line) in enumerate(head[:HEAD]):
-        for delimiter in DELIMITERS:
-            header = _trimmed(split(line.lstrip("# "), delimiter))
-            iid = find_column(header, IID_NAMES[:1])
-            if iid is None and (iid := find_column(header[:2], IID_NAMES)) is None:
-                continue
-            rows = [split(text, delimiter) for _, text in head[index + 1 : index + HEAD] if not is_comment(text)]
-            if rows and all(len(row) == len(header) + 1 and row[-1] for row in rows) and delimiter != ",":
-                header, iid = ["", *header], iid + 1  # R's row names
-            fitting = sum(_fits(row, len(header)) and not _is_joined(row, delimiter) for row in rows)
-            layout = Layout(path, delimiter, header, number + 1, find_column(header, FID_NAMES), iid)
-            named = plain_name(header[iid]) == "iid"
-            if named or not rows or 2 * fitting > len(rows):
-                found.append(((fitting / len(rows) if rows else 1, named, len(header) > 1), layout))
-        if found and found[-1][0][0] == 1:
-            break
-    return max(found, key=lambda each: each[0])[1] if found else None
+def _named_layouts(path: Path, head: list[Line], roster: Roster) -> Iterator[tuple[Layout, float]]:
+    """Each line that names an ID column, with the share of the rows that fit it: a title may say ID too."""
+    for (index, (number, line)), delimiter in product(enumerate(head[:HEAD]), DELIMITERS):
+        header = _trimmed(split(line.lstrip("# "), delimiter))
+        if (iid := _iid_column(header, roster)) is None:
+            continue
+        rows = [split(text, delimiter) for _, text in head[index + 1 : index + HEAD] if not is_comment(text)]
+        if _has_row_names(header, rows, iid, roster):
+            header, iid = ["", *header], iid + 1
+        fid = find_column(header, FID_NAMES[:1])
+        fid = find_column(header[:iid], FID_NAMES) if fid is None else fid
+        fitting = sum(_fits(row, len(header)) and not _is_joined(row, delimiter) for row in rows)
+        fit = (fitting + 0.1) / (len(rows) + 0.1)
+        if fit > 0.5 or plain_name(header[iid]) == "iid":
+            yield Layout(path, delimiter, header, number + 1, fid, iid), fit
+
+
+def _iid_column(header: list[str], roster: Roster) -> int | None:
+    if list(map(plain_name, header[:2])) == ["id1", "id2"] and header[1] not in roster.by_iid:
+        return 1
+    iid = find_column(header, IID_NAMES)
+    if iid is None or header[iid] in roster.by_iid or _has_person(header, roster):
+        return None
+    return iid
+
+
+def _has_row_names(header: list[str], rows: list[list[str]], iid: int, roster: Roster) -> bool:
+    """R writes no name above its row names. The IDs tell this from a header that lacks its last name."""
+    if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    return _count_people(rows, iid + 1, roster) >= _count_people(rows, iid, roster)
 
 
 def _by_ids(path: Path, head: list[Line], roster: Roster) -> Layout:
     delimiter = usual_delimiter(head)
-    rows = [(number, split(line, delimiter)) for number, line in head]
+    if any(_is_joined(split(line, delimiter), delimiter) for _, line in head):
+        delimiter = " "
+    rows = _without_title([(number, split(line, delimiter)) for number, line in head], roster)
     if not rows:
         return Layout(path, delimiter, [""], 1, None, 0)
-    if delimiter == "\t" and any(_is_joined(fields, delimiter) for _, fields in rows):
-        delimiter, rows = " ", [(number, split(line, " ")) for number, line in head]
-    width = mode(len(fields) for _, fields in reversed(rows))
-    while len(rows[0][1]) != width and not _has_person(rows[0][1], roster) and not _is_header_of_row_names(rows, width):
-        rows.pop(0)  # a title
-    if _is_header_of_row_names(rows, width):
-        rows[0] = rows[0][0], ["", *rows[0][1]]
-    number, first = rows[0]
-    body = [fields for _, fields in rows if len(fields) >= min(width, 2)]
-    fid = 0 if width > 1 and _has_fid(body, roster) else None
-    width = max(len(_trimmed(fields)) for fields in body if len(fields) <= width)
-    layout = Layout(path, delimiter, [""] * width, number, fid, 0 if fid is None else 1)
-    if len(rows) == 1 or _has_person(first[layout.iid :][:1], roster) or any(map(NUMBER.fullmatch, first)):
-        return layout
-    return replace(layout, header=_trimmed(first), first_line=number + 1) if width > layout.iid + 1 else layout
+    (number, first), body = rows[0], [fields for _, fields in rows]
+    usual = mode(map(len, reversed(body)))
+    width = max(len(_trimmed(fields)) for fields in body if len(fields) <= usual)
+    iid = int(width > 1 and _has_fid([fields for fields in body if len(fields) > 1], roster))
+    has_header = len(rows) > 1 and width > iid + 1 and not _is_data(first, roster)
+    header = _trimmed(first) if has_header else [""] * width
+    return Layout(path, delimiter, header, number + has_header, 0 if iid else None, iid)
+
+
+def _without_title(rows: list[Row], roster: Roster) -> list[Row]:
+    """From the first row that has the usual width or a known person. R's header gets a name for its row names."""
+    width = mode(len(fields) for _, fields in reversed(rows)) if rows else 0
+    for index, (number, fields) in enumerate(rows):
+        if len(fields) == width or _has_person(fields, roster):
+            return rows[index:]
+        below = rows[index + 1][1]
+        is_above_row_names = len(fields) + 1 == len(below) == width and below[0] != below[1]
+        if is_above_row_names and not _is_data(fields, roster) and below[0] in roster.by_iid:
+            return [(number, ["", *fields]), *rows[index + 1 :]]
+    return []
 
 
 def _has_fid(rows: list[list[str]], roster: Roster) -> bool:
     """Whether rows start with FID and IID, as PLINK assumes, rather than with the IID alone."""
-    first, second = ({row[field] for row in rows} & roster.by_iid.keys() for field in (0, 1))
     pairs = {(row[0], row[1]) for row in rows} & roster.by_pair.keys()
-    return max(len(second), len(pairs)) >= len(first)
+    return max(len(pairs), _count_people(rows, 1, roster)) >= _count_people(rows, 0, roster)
+
+
+def _count_people(rows: list[list[str]], field: int, roster: Roster) -> int:
+    return len({row[field] for row in rows} & roster.by_iid.keys())
 
 
 def _has_person(fields: list[str], roster: Roster) -> bool:
     return any(field in roster.by_iid for field in fields[:1]) or tuple(fields[:2]) in roster.by_pair
 
 
-def _is_header_of_row_names(rows: list[Row], width: int) -> bool:
-    """R writes no name above the row names, and quotes or not, the line below is a full row with numbers."""
-    short = len(rows) > 1 and len(rows[0][1]) == width - 1 and len(rows[1][1]) == width
-    return short and not any(map(NUMBER.fullmatch, rows[0][1])) and rows[1][1][0] != rows[1][1][1] and width > 1
+def _is_data(fields: list[str], roster: Roster) -> bool:
+    return any(field in roster.by_iid for field in fields[:2]) or any(map(NUMBER.fullmatch, fields))
 
 
 def _fits(row: list[str], width: int) -> bool:

@@ -15,11 +15,11 @@ from tltest.io.genotypes import Genotypes
 from tltest.io.ids import Id, Roster, show
 from tltest.io.layout import Layout, find_layout
 from tltest.io.records import Array
-from tltest.io.text import HEAD, error_at, find_column, is_comment, read_lines, split, suggestion, usual_delimiter
+from tltest.io.text import HEAD, Line, error_at, find_column, is_comment, read_lines, split, suggestion, usual_delimiter
 
 log = logging.getLogger(__name__)
 
-NAME_COLUMNS = ("gene", "genes", "genename", "genesymbol", "symbol", "geneid", "snp", "snps", "rsid", "id", "x")
+NAME_COLUMNS = ("gene", "genes", "genename", "genesymbol", "symbol", "geneid", "snp", "snps", "rsid", "id")
 
 
 def read_table(path: Path, people: pd.DataFrame, names: Sequence[str] = (), stem: str = "PHENO") -> pd.DataFrame:
@@ -36,9 +36,9 @@ def read_table(path: Path, people: pd.DataFrame, names: Sequence[str] = (), stem
     return cells.frame(_line_up(path, roster, ids, cells.lines))
 
 
-def column_names(path: Path, people: pd.DataFrame, stem: str = "PHENO") -> list[str]:
+def column_names(path: Path, people: pd.DataFrame) -> list[str]:
     """The columns that `read_table` would give, without reading their values."""
-    return [name for name, _ in find_layout(path, Roster(people)).columns(stem)]
+    return [name for name, _ in find_layout(path, Roster(people)).columns("PHENO")]
 
 
 def own_trait(genotypes: Genotypes) -> pd.DataFrame:
@@ -64,28 +64,44 @@ def read_people(path: Path, people: pd.DataFrame) -> Array:
 def read_names(path: Path) -> list[str]:
     """Every name in a list, or the names' column in a table with a header. Each is given once."""
     lines = list(read_lines(path))
-    delimiter = usual_delimiter(lines[:HEAD])
+    names = _name_column(path, lines)
+    if names is None:
+        names = [name for _, line in lines for name in _names_on(line)]
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _name_column(path: Path, lines: list[Line]) -> list[str] | None:
+    """The names below a header, or None without one. R heads a plain vector with x."""
+    delimiter = usual_delimiter([line for line in lines[:HEAD] if not is_comment(line[1])])
     for index, (_, line) in enumerate(lines[:HEAD]):
-        header = split(line, delimiter)
-        column = find_column(header, NAME_COLUMNS)
-        rows = [split(text, delimiter) for _, text in lines[index + 1 :][:HEAD] if not is_comment(text)]
-        if column is not None and header[column] != "X" and all(len(row) - len(header) in (0, 1) for row in rows):
-            field = column - len(header)  # from the end, since R writes no name above its row names
-            lines = [(n, split(text, delimiter)[field:][0]) for n, text in lines[index + 1 :] if not is_comment(text)]
-            break
-    return list(dict.fromkeys(name for _, line in lines for name in _names_on(line)))
+        header = split(line.lstrip("# "), delimiter)
+        column = len(header) - 1 if header in (["x"], ["", "x"]) else find_column(header, NAME_COLUMNS)
+        if column is None or (len(header) == 1 and not all(is_comment(text) for _, text in lines[:index])):
+            continue
+        rows = [(number, split(text, delimiter)) for number, text in lines[index + 1 :] if not is_comment(text)]
+        if rows and all(len(row) == len(header) + 1 and row[0].isdecimal() for _, row in rows):
+            return [row[column + 1] for _, row in rows]  # R writes no name above its row names
+        if len(header) == 1:
+            return [name for _, text in lines[index + 1 :] for name in _names_on(text)]
+        if rows and len(rows[0][1]) >= len(header) and not line.startswith("# "):
+            for number, _ in (row for row in rows if len(row[1]) <= column):
+                raise error_at(path, number, f"this row has no {header[column]}. Add it, or remove the row.")
+            return [row[column] for _, row in rows]
+    return None
 
 
 def _names_on(line: str) -> list[str]:
     """Variant IDs may hold delimiters (rs1;rs2 and 1:100:A:C,T), and stay whole."""
-    words = re.sub(r"(^|\s)#.*", "", line.replace('"', " ")).split()
-    names = [name.strip(",;'") for word in words for name in ([word] if ":" in word else word.split(","))]
-    return [name for name in names if name]
+    names = []
+    for word in re.sub(r"(^|\s)#.*", "", line.replace('"', "")).split():
+        parts = [word] if ":" in word else re.split("," if word.startswith("rs") else "[,;]", word)
+        names += [part.strip(",;'") for part in parts]
+    return names
 
 
 def _choose_columns(path: Path, columns: list[tuple[str, int]], names: Sequence[str]) -> dict[str, int]:
     if not columns:
-        raise InputError(f"{path} has no values beside the IDs. It needs FID, IID and a column for each variable.")
+        raise InputError(f"{path} is empty or has only IDs. It needs FID, IID and a column for each variable.")
     place = {name: index for index, (name, _) in enumerate(columns)}
     chosen = [columns[index] for name in names for index in _expand(path, name, place)] or columns
     counts = Counter(name for name, _ in columns)

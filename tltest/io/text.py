@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
@@ -14,6 +15,8 @@ Line = tuple[int, str]
 Row = tuple[int, list[str]]
 DELIMITERS = ("\t", ";", ",", "|", " ")  # a space stands for any run of spaces and tabs
 HEAD = 30  # lines in which to look for a header
+
+csv.field_size_limit(2**31 - 1)  # under a wrong delimiter, a line of 20,000 quoted names is one field
 
 
 def error_at(path: Path, line: int, message: str) -> InputError:
@@ -67,7 +70,7 @@ def is_comment(line: str) -> bool:
 
 def plain_name(name: str) -> str:
     """A column's name without case or punctuation: `#Sample_ID` gives `sampleid`."""
-    return "".join(filter(str.isalnum, name.lower()))
+    return re.sub(r"[\W_]+", "", name.lower())
 
 
 def find_column(header: list[str], names: Iterable[str]) -> int | None:

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from bed_reader import open_bed
 
 from tltest.errors import InputError
 from tltest.io.genotypes.bim import scan_bim
 from tltest.io.genotypes.interface import Genotypes
-from tltest.io.genotypes.people import read_fam
 from tltest.io.records import Array
 from tltest.io.text import first_bytes
 
@@ -17,9 +17,8 @@ BY_VARIANT, BY_PERSON = b"l\x1b\x01", b"l\x1b\x00"
 CALLS_PER_THREAD = 2_000_000  # bed-reader starts its threads anew for each read
 
 
-def open_bed_fileset(paths: list[Path], threads: int) -> Genotypes:
-    bed, bim, fam = paths
-    people, variants = read_fam(fam), scan_bim(bim)
+def open_bed_fileset(paths: list[Path], people: pd.DataFrame, threads: int) -> Genotypes:
+    bed, variants = paths[0], scan_bim(paths[1])
     _check_size(bed, len(people), len(variants))
     reader = open_bed(bed, iid_count=len(people), sid_count=len(variants))
     return Genotypes(paths, people, variants, partial(_decode, reader, threads))

@@ -1,7 +1,6 @@
 """The .bim file. It may have ten million rows, so it is scanned as arrays of bytes, a block at a time."""
 
 import codecs
-import logging
 import mmap
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,12 +16,11 @@ from tltest.io.genotypes.columns import lazy
 from tltest.io.records import Array, Variants
 from tltest.io.text import error_at, first_bytes
 
-log = logging.getLogger(__name__)
-
 BLOCK = 1 << 19  # bytes; a block and its indices stay in the cache
 DIGITS = 10  # of a position on the fast path
 PAD = 256  # spaces around a block, so that a window on any field stays inside it; also the longest chromosome name
 CHROM, ID, POS, A1, A2 = 0, 1, 3, 4, 5
+WIDTH, SHORTEST_ROW = 6, 11  # in fields, and in bytes
 
 
 def read_bim(path: Path, autosomes: int | None = None) -> Variants:
@@ -33,20 +31,40 @@ def read_bim(path: Path, autosomes: int | None = None) -> Variants:
 
 def scan_bim(path: Path) -> Variants:
     """A .bim's variants, with chromosomes as written. IDs and alleles stay in the file until they are asked for."""
-    if first_bytes(path, 2) in (b"", b"\x1f\x8b", b"l\x1b"):
+    start = first_bytes(path, 1024)
+    if not start.removeprefix(codecs.BOM_UTF8) or b"\0" in start:
         raise InputError(f"{path} is empty or is not plain text. Give a .bim file, unpacked.")
-    chrom, pos, starts = map(np.concatenate, zip(*(block.scan() for block in _blocks(path)), strict=True))
+    chrom, pos, bounds = _scan(path)
     if len(pos) == 0:
         raise InputError(f"{path} lists no variants. Copy the fileset again.")
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    bounds = np.append(starts, len(data))
     ids, a1, a2 = (lazy(len(pos), partial(_fields, data, bounds, field)) for field in (ID, A1, A2))
     return Variants(ids, chrom, pos, a1, a2)
 
 
+def _scan(path: Path) -> tuple[Array, Array, Array]:
+    """Each row's chromosome and position, and the offsets at which the rows start and the last one ends."""
+    size, rows, runs = path.stat().st_size, 0, []
+    pos, bounds = np.empty((2, size // SHORTEST_ROW + 1), np.int64)  # the pages past the last row are never touched
+    for block in _blocks(path):
+        first = block.first_fields()
+        pos[rows : rows + len(first)] = block.positions(first + POS)
+        bounds[rows : rows + len(first)] = block.starts[first] + block.offset
+        runs.append(block.chromosomes(first + CHROM))
+        rows += len(first)
+    bounds[rows] = size
+    names, lengths = map(np.concatenate, zip(*runs, strict=True))
+    return names.repeat(lengths), pos[:rows], bounds[: rows + 1]
+
+
 def _fields(data: mmap.mmap, bounds: Array, field: int, rows: Array) -> list[str]:
-    spans = zip(bounds[:-1][rows].tolist(), bounds[1:][rows].tolist(), strict=True)
+    starts, stops = bounds[:-1][rows], bounds[1:][rows]
+    if len(rows) and (starts[1:] == stops[:-1]).all():  # neighbours, without extra columns, are split in one go
+        fields = data[starts[0] : stops[-1]].split()
+        if len(fields) == WIDTH * len(rows):
+            return b" ".join(fields[field::WIDTH]).decode(errors="replace").split(" ")
+    spans = zip(starts.tolist(), stops.tolist(), strict=True)
     return [data[start:stop].split()[field].decode(errors="replace") for start, stop in spans]
 
 
@@ -68,20 +86,17 @@ class Block:
         edges = np.flatnonzero(blank[1:] != blank[:-1]) + 1
         self.starts, self.stops = edges[::2], edges[1::2]  # of every field
 
-    def scan(self) -> tuple[Array, Array, Array]:
-        """Each row's chromosome, position and offset in the file."""
-        first = self._first_fields()
-        return self._chromosomes(first + CHROM), self._positions(first + POS), self.starts[first] + self.offset
-
-    def _first_fields(self) -> Array:
+    def first_fields(self) -> Array:
+        """Of each line that is not blank."""
         firsts = self.starts.searchsorted(np.flatnonzero(self.bytes == ord("\n")))
         counts = np.diff(firsts)
-        for line in np.flatnonzero((counts > 0) & (counts <= A2))[:1]:
+        for line in np.flatnonzero((counts > 0) & (counts < WIDTH))[:1]:
             cause = f"expected 6 fields (chromosome, ID, cM, position, A1, A2) but found {counts[line]}."
             raise self._error(firsts[line], f"{cause} Write the fileset again with plink2 --make-bed.")
         return firsts[:-1][counts > 0]
 
-    def _chromosomes(self, fields: Array) -> Array:
+    def chromosomes(self, fields: Array) -> tuple[Array, Array]:
+        """The name and the length of each run of rows on one chromosome."""
         lengths = self.stops[fields] - self.starts[fields]
         width = min(lengths.max(initial=1), PAD)
         letters = sliding_window_view(self.bytes, width)[self.starts[fields]] * (np.arange(width) < lengths[:, None])
@@ -89,9 +104,9 @@ class Block:
         firsts = run_starts(names)
         found, which = np.unique(names[firsts], return_inverse=True)
         texts = np.array([name.decode(errors="replace") for name in found], object)
-        return texts[which].repeat(np.diff(firsts, append=len(names)))
+        return texts[which], np.diff(firsts, append=len(names))
 
-    def _positions(self, fields: Array) -> Array:
+    def positions(self, fields: Array) -> Array:
         stops = self.stops[fields]
         lengths = stops - self.starts[fields]
         pos, odd = np.zeros(len(fields), np.int64), lengths > DIGITS

@@ -1,10 +1,12 @@
 """From --bfile, --pfile or --bgen to one set of genotypes."""
 
+import filecmp
 import glob
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from tltest.io.genotypes.bed import open_bed_fileset
 from tltest.io.genotypes.bgen import open_bgen_fileset
 from tltest.io.genotypes.columns import gather, join
 from tltest.io.genotypes.interface import Genotypes
+from tltest.io.genotypes.people import read_fam, read_sample
 from tltest.io.genotypes.pgen import open_pgen_fileset
 from tltest.io.records import Array, Variants
 from tltest.settings import Settings
@@ -22,7 +25,6 @@ from tltest.settings import Settings
 log = logging.getLogger(__name__)
 
 SUFFIXES = {"bfile": (".bed", ".bim", ".fam"), "pfile": (".pgen", ".pvar", ".psam"), "bgen": (".bgen",)}
-OPENERS = {"bfile": open_bed_fileset, "pfile": open_pgen_fileset, "bgen": open_bgen_fileset}
 CHROMOSOME = r"(?:chr)?(?:\d+[LRABDab]?|[XYZWM]|XY|MT|PAR[12]|[xy]|[IVX]+)"  # not chr1_pruned, nor chrALL
 
 
@@ -32,13 +34,26 @@ def fileset_paths(settings: Settings) -> list[Path]:
 
 
 def open_genotypes(settings: Settings, threads: int = 1) -> Genotypes:
-    parts = [OPENERS[_flag(settings)](paths, threads) for paths in _filesets(settings)]
+    parts = list(_open_filesets(_flag(settings), _filesets(settings), threads))
     genotypes = parts[0] if len(parts) == 1 else _joined(parts)
     chrom = normalise_all(genotypes.variants.chrom, getattr(settings, "chr_set", None))
     log.info("The genotypes have %d people and %d variants.", len(genotypes.people), len(chrom))
     if unplaced := np.count_nonzero(genotypes.variants.pos <= 0):
         log.info("%d variants have a position of 0 or below, so they lie in no gene's span.", unplaced)
     return replace(genotypes, variants=replace(genotypes.variants, chrom=chrom))
+
+
+def _open_filesets(flag: str, filesets: list[list[Path]], threads: int) -> Iterator[Genotypes]:
+    """Filesets whose lists of people are the same, byte for byte, share one table of them."""
+    read_people = cache(read_sample if flag == "bgen" else read_fam)
+    for paths in filesets:
+        listed = filesets[0][-1] if len(paths) > 1 and filecmp.cmp(filesets[0][-1], paths[-1], False) else paths[-1]
+        if flag == "bgen":
+            yield open_bgen_fileset(paths, read_people(listed) if len(paths) > 1 else None)
+        elif flag == "pfile":
+            yield open_pgen_fileset(paths, read_people(listed))
+        else:
+            yield open_bed_fileset(paths, read_people(listed), threads)
 
 
 def _flag(settings: Settings) -> str:
@@ -55,9 +70,10 @@ def _filesets(settings: Settings) -> list[list[Path]]:
     if Path(prefix).suffix in suffixes and not Path(prefix + suffixes[0]).exists():
         prefix = prefix.removesuffix(Path(prefix).suffix)
     names = [prefix + suffix for suffix in suffixes]
-    if flag == "bgen" and (settings.sample or Path(prefix + ".sample").exists()):
+    chroms = _chromosomes(names[0])
+    if flag == "bgen" and (settings.sample or Path(f"{prefix}.sample".replace("{chr}", chroms[0])).exists()):
         names.append(str(settings.sample or prefix + ".sample"))
-    return [[_existing(flag, name.replace("{chr}", chrom)) for name in names] for chrom in _chromosomes(names[0])]
+    return [[_existing(flag, name.replace("{chr}", chrom)) for name in names] for chrom in chroms]
 
 
 def _chromosomes(template: str) -> list[str]:
@@ -93,18 +109,15 @@ def _joined(parts: list[Genotypes]) -> Genotypes:
     chrom, pos = (np.concatenate([getattr(part.variants, name) for part in parts]) for name in ("chrom", "pos"))
     ids, a1, a2 = (join([getattr(part.variants, name) for part in parts]) for name in ("id", "a1", "a2"))
     paths = list(dict.fromkeys(path for part in parts for path in part.paths))
-    people = parts[0].people
-    for part in parts:
-        part.people = people[:0]  # twenty copies of a biobank's IDs take gigabytes
-    return Genotypes(paths, people, Variants(ids, chrom, pos, a1, a2), decode)
+    return Genotypes(paths, parts[0].people, Variants(ids, chrom, pos, a1, a2), decode)
 
 
 def _places(first: Genotypes, part: Genotypes) -> Array:
     """The row in `part` of each person of `first`, or -1."""
-    ours, theirs = (each.people[["fid", "iid"]] for each in (first, part))
-    if ours.equals(theirs):
-        return np.arange(len(ours))
-    places = theirs.set_index(["fid", "iid"]).index.get_indexer(ours.set_index(["fid", "iid"]).index)
+    if part.people is first.people:
+        return np.arange(len(first.people))
+    ours, theirs = (each.people.set_index(["fid", "iid"]).index for each in (first, part))
+    places = theirs.get_indexer(ours)
     shared = np.count_nonzero(places >= 0)
     if shared == 0:
         raise InputError(f"{part.paths[0]} and {first.paths[0]} have no person in common. Check the name with {{chr}}.")

@@ -6,18 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tltest.errors import InputError
 from tltest.io.genotypes.columns import lazy
 from tltest.io.genotypes.interface import Genotypes, import_extra
-from tltest.io.genotypes.people import read_fam
 from tltest.io.records import Array, Variants
 
 
-def open_pgen_fileset(paths: list[Path], threads: int) -> Genotypes:
-    pgen, pvar, psam = paths
+def open_pgen_fileset(paths: list[Path], people: pd.DataFrame) -> Genotypes:
+    pgen, pvar = paths[:2]
     pgenlib = import_extra("pgenlib", "pgen", pgen)
-    people = read_fam(psam)
     try:
         sites = pgenlib.PvarReader(os.fsencode(pvar))
         reader = pgenlib.PgenReader(os.fsencode(pgen), raw_sample_ct=len(people), pvar=sites)
