@@ -2,6 +2,7 @@
 
 import logging
 import re
+from array import array
 from collections import defaultdict
 from math import nan
 from pathlib import Path
@@ -27,14 +28,14 @@ class Cells:
     def __init__(self, path: Path, names: list[str], delimiter: str) -> None:
         self.path, self.names, self.delimiter = path, names, delimiter
         self.lines: list[int] = []
-        self.numbers: list[Array] = []
+        self.numbers = array("d")  # row after row
         self.words: dict[int, dict[int, str]] = defaultdict(dict)  # by column, then by row
 
     def add(self, line: int, cells: list[str]) -> None:
         numbers = None if self.words or "_" in "".join(cells) else _all_numbers(cells)
         if numbers is None:
-            numbers = np.array([self._number(column, cell) for column, cell in enumerate(cells)])
-        self.numbers.append(numbers)
+            numbers = [self._number(column, cell) for column, cell in enumerate(cells)]
+        self.numbers.fromlist(numbers)
         self.lines.append(line)
 
     def _number(self, column: int, cell: str) -> float:
@@ -47,8 +48,9 @@ class Cells:
         return nan
 
     def frame(self, rows: Array) -> pd.DataFrame:
-        """These rows of the table, all missing where a row is -1."""
-        values = np.stack([*self.numbers, np.full(len(self.names), nan)])
+        """These rows of the table, all missing where a row is -1. Call it once, after the last `add`."""
+        self.numbers.fromlist([nan] * len(self.names))
+        values = np.frombuffer(self.numbers).reshape(-1, len(self.names))
         self._check_finite(values)
         commas = {column for column, words in self.words.items() if all(map(DECIMAL_COMMA.fullmatch, words.values()))}
         labels = {column: self._category(column, values[:, column]) for column in self.words if column not in commas}
@@ -116,8 +118,8 @@ class Cells:
         return error_at(self.path, self.lines[row], f"in column {self.names[column]}, {message}")
 
 
-def _all_numbers(cells: list[str]) -> Array | None:
+def _all_numbers(cells: list[str]) -> list[float] | None:
     try:
-        return np.fromiter(map(float, map(MISSING.get, cells, cells)), float, len(cells))
+        return list(map(float, map(MISSING.get, cells, cells)))
     except ValueError:
         return None

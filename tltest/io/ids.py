@@ -30,12 +30,13 @@ class Roster:
 
     def find(self, path: Path, ids: Sequence[Id]) -> Array:
         """Each ID's row, or -1."""
-        families = Counter(iid for _, iid in set(ids))
-        rows = [self.by_pair.get(pair, -1) for pair in ids]
-        for index, (fid, iid) in enumerate(ids):
-            if rows[index] < 0 and families[iid] == 1 and iid in self.by_iid:
-                rows[index] = self._by_iid_alone(path, fid, iid)
-        return np.array(rows, np.intp)
+        rows = np.array([self.by_pair.get(pair, -1) for pair in ids], np.intp)
+        doubtful = [index for index in np.flatnonzero(rows < 0).tolist() if ids[index][1] in self.by_iid]
+        families = Counter(iid for _, iid in set(ids)) if doubtful else {}
+        for index in doubtful:
+            if families[ids[index][1]] == 1:
+                rows[index] = self._by_iid_alone(path, *ids[index])
+        return rows
 
     def _by_iid_alone(self, path: Path, fid: str | None, iid: str) -> int:
         row = self.by_iid[iid]
