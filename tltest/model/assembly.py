@@ -7,10 +7,11 @@ import numpy as np
 from tltest.io.records import Array, GeneModel
 from tltest.model.features import hidden_units, linear_path
 from tltest.model.screen import Screen
+from tltest.model.sparse import Moments
 from tltest.model.training import Problem, Trained
 
-MAX_USED = 96  # variants in the linear path
-NEGLIGIBLE = 1e-3  # a variant's weight, beside the sum of all weights, both per standard deviation
+MAX_USED = 256  # variants in the linear path
+NEGLIGIBLE = 3e-4  # a variant's weight, beside the sum of all weights, both per standard deviation
 CONSTANT = 1e-4  # a feature with a smaller standard deviation is rounding noise
 
 
@@ -23,10 +24,12 @@ class LinearPart:
     curvature: Array
 
     @staticmethod
-    def additive(weights: Array, found: Screen) -> "LinearPart":
-        both = _trimmed(np.array([weights, np.zeros_like(weights)]), found.sd)
-        variance = both[0] @ found.additive.gram @ both[0] / found.additive.n
-        return LinearPart(both, both[0] @ found.mean, np.sqrt(max(variance, 0)), both[0] * found.sd, both[1])
+    def additive(weights: Array, mean: Array, moments: Moments) -> "LinearPart":
+        """From weights (m,) of dosages that have this `mean` and, once centred, these `moments`."""
+        sd = np.sqrt(moments.gram.diagonal() / moments.n)
+        both = _trimmed(np.array([weights, np.zeros_like(weights)]), sd)
+        variance = both[0] @ moments.gram @ both[0] / moments.n
+        return LinearPart(both, both[0] @ mean, np.sqrt(max(variance, 0)), both[0] * sd, both[1])
 
     @staticmethod
     def measured(weights: Array, dosage: Array, found: Screen) -> "LinearPart":

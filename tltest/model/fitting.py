@@ -76,7 +76,7 @@ class Fitter:
             lead, linear = Lead(np.zeros((2, m)), np.arange(m), np.ones(m), 0.0), None
         elif found.p_best > SIGNAL:
             weights = fit_sparse(found.additive, Candidates.single(np.arange(m), 1.0)).weights
-            return Prepared(found.sd, LinearPart.additive(weights, found)), found
+            return Prepared(found.sd, LinearPart.additive(weights, found.mean, found.additive)), found
         else:
             covariates = self._tensor(np.full((1, n), n**-0.5) if basis is None else basis)
             lead, weights = fit_linear_path(dosage, y, covariates, n_train, found)

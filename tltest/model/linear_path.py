@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tltest.io.records import Array
 from tltest.model.screen import Screen, as_array
-from tltest.model.sparse import Candidates, Moments, fit_sparse
+from tltest.model.sparse import Candidates, Moments, fit_sparse, with_background
 
 SCORED_PAIRS = 64
 PAIR_PRIOR = 0.2  # all pairs together, beside 1 for all single variants
@@ -50,8 +50,13 @@ def fit_linear_path(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, foun
     inputs = np.argsort(-spread, kind="stable")[:MAX_INPUTS]
     inputs = np.sort(inputs[spread[inputs] > MIN_INPUT_SPREAD * spread.max()])
     emphasis = np.sqrt(spread[inputs] / max(spread.max(), 1e-12))
-    lead = Lead(alone.weights.reshape(2, m), inputs, emphasis, joint.log_evidence - alone.log_evidence)
-    return lead, everyone.weights.reshape(2, m)
+    lead = Lead(
+        with_background(single, alone.weights, m).reshape(2, m),
+        inputs,
+        emphasis,
+        joint.log_evidence - alone.log_evidence,
+    )
+    return lead, with_background(single + held, everyone.weights, m).reshape(2, m)
 
 
 def _moments(z: Tensor, y: Tensor) -> Moments:

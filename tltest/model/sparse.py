@@ -8,6 +8,7 @@ cohort with other linkage disequilibrium.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from tltest.io.records import Array
 
@@ -15,6 +16,7 @@ MAX_EFFECTS = 8
 MAX_SWEEPS = 30
 TOLERANCE = 0.01  # on the change in an effect, in standard errors
 MIN_SQUARES = 4.0  # a candidate with a smaller sum of squares rests on a handful of people
+BACKGROUNDS = np.array([0.0, 6.0, 24.0, 96.0])  # noncentralities that a gene may hold beyond its sparse effects
 CODING_PRIOR = (0.76, 0.06, 0.09, 0.09)  # additive, heterozygote, and each of the two homozygotes
 
 
@@ -101,6 +103,21 @@ def fit_sparse(moments: Moments, candidates: Candidates) -> SparseFit:
         if change < TOLERANCE**2:
             break
     return SparseFit(weights.sum(0), spread.sum(0), float(evidence.sum()))
+
+
+def with_background(moments: Moments, weights: Array, m: int) -> Array:
+    """Add effects that are too small to tell apart: a ridge fit, on the first m columns, of what `weights` leave.
+
+    Their total size is averaged over BACKGROUNDS by its likelihood.
+    """
+    left = moments.score - moments.gram @ weights
+    length = np.sqrt(np.maximum(moments.gram.diagonal()[:m], MIN_SQUARES))
+    values, vectors = np.linalg.eigh(moments.gram[:m, :m] / np.outer(length, length))
+    scores, prior = left[:m] / length @ vectors, BACKGROUNDS[:, None] / m
+    noise = max(moments.squares - weights @ (moments.score + left), 1e-3 * moments.squares) / moments.n
+    shrink = prior / (1 + prior * values)
+    chance = softmax((shrink * scores**2 / noise - np.log1p(prior * values)).sum(axis=1) / 2)
+    return weights + np.pad(vectors @ (chance @ shrink * scores) / length, (0, len(weights) - m))
 
 
 def _single_effect(z: Array, log_prior: Array) -> tuple[Array, Array, float]:

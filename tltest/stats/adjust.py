@@ -6,21 +6,24 @@ from scipy.special import expit, logit, ndtri
 from tltest.io.records import Array
 
 FLOOR = 0.15  # the share of the weight that is spread evenly, so that a gene without source signal can be found
+STRONG = 8.0  # -log10 p_source; a weaker signal is less likely to show in a smaller cohort
 TAIL = 0.05  # p_source of a gene with signal is taken to be Beta(TAIL, 1)
 
 
 def gene_weights(p_source: Array) -> Array:
-    """Weights with a mean of 1: each gene's chance of having signal in the source, above a floor.
+    """Weights with a mean of 1: each gene's chance of having signal in the source, by its strength, above a floor.
 
     The share of genes with signal is fitted to the family by EM, with half a gene added on either side.
     """
-    log_factor = np.log(TAIL) + (TAIL - 1) * np.log(np.nan_to_num(p_source, nan=1.0))
+    p_source = np.nan_to_num(p_source, nan=1.0)
+    log_factor = np.log(TAIL) + (TAIL - 1) * np.log(p_source)
     share = 0.1
     for _ in range(50):
         chance = expit(log_factor + logit(share))
         share = (chance.sum() + 0.5) / (len(chance) + 1)
-    doubt = 1 / len(chance)  # one gene's worth of signal is spread evenly too, in case the source found nothing
-    return FLOOR + (1 - FLOOR) * (chance + doubt) / (chance.mean() + doubt)
+    promise = chance * np.minimum(-np.log10(p_source) / STRONG, 1) ** 2
+    doubt = 0.5 / len(chance)  # half a gene's worth is spread evenly too, in case the source found nothing
+    return FLOOR + (1 - FLOOR) * (promise + doubt) / (promise.mean() + doubt)
 
 
 def bonferroni(p: Array, weights: Array, genes: int) -> Array:

@@ -11,7 +11,7 @@ from tltest.stats.scores import Scores
 from tltest.stats.tails import cauchy, chi2_mixture, fisher, two_sided
 
 PARTS = ("prediction", "features", "joint", "target")
-WEIGHTS = np.array([0.47, 0.03, 0.24, 0.26])  # of the parts, where the source has clear signal
+WEIGHTS = np.array([0.62, 0.02, 0.18, 0.18])  # of the parts, where the source has clear signal
 TRUST = (1.5, 3.5)  # between these values of -log10 p_source, the source's parts grow from no weight to theirs
 SIGNAL = 20.0  # the total noncentrality that the variance-component test is most powerful against
 MIN_EXACT = 1.25  # standard deviations above its mean from which a quadratic form takes each trait's own covariance
@@ -81,14 +81,15 @@ def variance_component(scores: Scores) -> Array:
     values, vectors = _spectrum(scores)
     damping = 1 / (1 + SIGNAL * values / values.sum())
     loadings = (vectors * np.sqrt(damping)).T * (np.sqrt(scores.gram.diagonal()) / scores.unit)
-    components = loadings @ scores.z
+    components = loadings @ scores.corrected
     q, weights = np.einsum("kt,kt->t", components, components), values * damping
     exact = np.flatnonzero(scores.null.uneven & (q > weights.sum() + MIN_EXACT * np.sqrt(2 * weights @ weights)))
+    inverse_df = np.where(scores.null.uneven, 0, scores.null.bound.clip(max=1) / scores.df)
     if not len(exact):
-        return chi2_mixture(q, weights[None])
+        return chi2_mixture(q, weights[None], inverse_df)
     own = np.tile(weights, (len(q), 1))
     own[exact] = np.linalg.eigvalsh(scores.covariances(loadings, exact)).clip(0)
-    return chi2_mixture(q, own)
+    return chi2_mixture(q, own, inverse_df)
 
 
 def _spectrum(scores: Scores) -> tuple[Array, Array]:

@@ -64,6 +64,14 @@ class Null:
         return (square * s).mean(axis=1), (square * square).mean(axis=1) - 3
 
     @cached_property
+    def bound(self) -> Array:
+        """(t,) how far a variance that comes from the same residuals thins a score's tails; 1 for a normal trait.
+
+        It takes (6 + 3 kurtosis) / n from the score's own kurtosis, which is nothing for a two-point distribution.
+        """
+        return np.where(self.binary, 0, (1 + self.shape[1] / 2).clip(0, 1.5))
+
+    @cached_property
     def cumulants(self) -> Cumulants:
         return Cumulants(self.residuals, self.variances, self.order)
 

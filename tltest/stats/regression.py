@@ -5,7 +5,7 @@ from scipy.special import expit, ndtri
 
 from tltest.io.records import Array
 
-MIN_VARIANCE_Z = 2.0  # a term enters the variance model with this score; a false entry costs little
+ENTRY = (4.0, 700.0)  # a term enters the variance model with a chi-square over a + b / n: a false one costs 1 / n
 MAX_VARIANCE_TERMS = 12
 MAX_LOG_VARIANCE = 5.0
 
@@ -67,7 +67,7 @@ def relative_variance(squares: Array, terms: Array) -> Array | None:
         excess -= excess.mean()
         norms = np.einsum("cn,cn->c", candidates, candidates)
         z = np.abs(candidates @ excess) / np.sqrt(np.maximum(norms, 1e-3 * len(squares)) * (excess.var() + 1e-12))
-        if not len(z) or z.max() < MIN_VARIANCE_Z:
+        if not len(z) or z.max() ** 2 < ENTRY[0] + ENTRY[1] / len(squares):
             break
         new = candidates[z.argmax()] / np.sqrt(norms[z.argmax()])
         chosen = np.vstack([chosen, new * np.sqrt(len(squares))])

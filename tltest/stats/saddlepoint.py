@@ -6,6 +6,8 @@ A column is reduced to a few bins in each stratum, which keep its variance and i
 the saddlepoint costs nothing per person.
 """
 
+from functools import cache
+
 import numpy as np
 
 from tltest.io.records import Array
@@ -97,10 +99,14 @@ def _histogram(residuals: Array) -> tuple[float, Array]:
     return size, np.bincount(below, 1 - above, len(LEVELS)) + np.bincount(below + 1, above, len(LEVELS))
 
 
+@cache
+def _exponentials() -> Array:
+    return np.exp(np.outer(LEVELS, _TILTS))
+
+
 def _tabulate(masses: Array) -> Array:
     """(4, distributions * tilts): each CGF and its first three derivatives, all over the variance."""
-    tilted = np.exp(np.outer(LEVELS, _TILTS))
-    m0, m1, m2, m3 = (masses * LEVELS**k @ tilted for k in range(4))
+    m0, m1, m2, m3 = np.split(np.vstack([masses * LEVELS**k for k in range(4)]) @ _exponentials(), 4)
     mean, square = m1 / m0, m2 / m0
     value = np.log(m0 / masses.sum(axis=1, keepdims=True))
     table = np.array([value, mean, square - mean**2, m3 / m0 - 3 * mean * square + 2 * mean**3])

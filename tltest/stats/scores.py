@@ -81,16 +81,25 @@ class Scores:
             covariance[:] = scaled @ gram @ scaled.T
         return result
 
+    @property
+    def df(self) -> int:
+        return self.null.df - (self.removed is not None)
+
     @cached_property
-    def z(self) -> Array:
-        """(m, t) scores that are standard normal under the null, also in their tails."""
+    def corrected(self) -> Array:
+        """(m, t) scores as a normal trait would give them: the root of df times a correlation."""
         z = self.score / np.sqrt(self.variance)
-        corrected = z.copy()
         rows, traits = self._doubtful(z)
         for start in range(0, len(rows), SEARCHES):
             j, t = rows[start : start + SEARCHES], traits[start : start + SEARCHES]
-            corrected[j, t] = self._saddlepoint(j, t, z[j, t])
-        return corrected * self._small_sample_factor(z) / self.widening
+            z[j, t] = self._saddlepoint(j, t, z[j, t])
+        return z / self.widening
+
+    @cached_property
+    def z(self) -> Array:
+        """(m, t) scores that are standard normal under the null, also in their tails: Student's t, transformed."""
+        r2 = (self.score**2 / (self.variance * self.widening**2 * self.df)).clip(1e-12, 1 - 1e-9)
+        return self.corrected * (1 + self.null.bound * (np.sqrt(-(1 - 1.5 / self.df) * np.log1p(-r2) / r2) - 1))
 
     def _saddlepoint(self, rows: Array, traits: Array, z: Array) -> Array:
         cumulants, step = self.null.cumulants, max(1, ELEMENTS // self.columns.shape[1])
@@ -116,21 +125,12 @@ class Scores:
         shift = skew * peak * (size**2 - 1) / 6 + kurtosis * peak**2 * size * (size**2 - 3) / 24
         return rows[shift > MIN_SHIFT], traits[shift > MIN_SHIFT]
 
-    def _small_sample_factor(self, z: Array) -> Array:
-        """Student's t on the normal scale, over z: a variance that comes from the same residuals bounds the score.
-
-        A flat or two-point distribution has part or all of that bound in its cumulants already.
-        """
-        df = self.null.df
-        strength = np.where(self.null.binary, 0, (1 + self.null.shape[1] / 2).clip(0, 1))
-        r2 = (z * z / df).clip(1e-12, 1 - 1e-9)
-        return 1 + strength * (np.sqrt(-(1 - 1.5 / df) * np.log1p(-r2) / r2) - 1)
-
 
 def _widening(columns: Array, given: Scores) -> Array:
     """Uncorrelated is not independent: where carriers hold more cases, contrasts among them vary more, too.
 
-    The root mean square (m, t) of each column's score given the score of `given`, to the fourth cumulant, at least 1.
+    The root mean square (m, t) of each column's score given the score of `given`, to the fourth cumulant. What
+    that score explains of the trait's variance is no longer there to vary.
     """
     f, z = given.columns[0] / given.unit[0], given.score[0] / np.sqrt(given.variance[0])
     skew, kurtosis = given.null.shape
@@ -139,7 +139,8 @@ def _widening(columns: Array, given: Scores) -> Array:
     spread = np.outer(third / total, skew * z) + np.outer(
         fourth / total, (kurtosis - skew**2).clip(0) * (z * z - 1) / 2
     )
-    return np.sqrt(np.maximum(1 + spread + shift**2, 1))
+    left = 1 - given.null.bound.clip(max=1) * np.minimum((z * z - 1) / (given.df - 1), 0.99)
+    return np.sqrt(np.maximum(1 + spread + shift**2, 1) * left)
 
 
 def effects(scores: Scores, trait: int) -> tuple[Array, Array]:

@@ -12,30 +12,35 @@ def two_sided(z: Array) -> Array:
     return np.log(2) + log_ndtr(-np.abs(z))
 
 
-def chi2_mixture(q: Array, weights: Array) -> Array:
-    """log P(sum_k weights_k chi2_1 > q) by saddlepoint (Kuonen 1999), for q (t,) and weights (t, k) or (1, k).
+def chi2_mixture(q: Array, weights: Array, inverse_df: Array) -> Array:
+    """log P(sum_k w_k x_k^2 > q mean(x^2)) for df standard normal x, by saddlepoint (Kuonen 1999).
 
-    The saddlepoint s solves K'(s) = sum(w / (1 - 2 s w)) = q. 1 / K' is concave and nearly straight, so Newton's
-    method on it descends to s from the root that the largest weight alone would give.
+    q and `inverse_df` are (t,), and `weights` (t, k) or (1, k). An `inverse_df` of 0 stands for a known variance. With
+    K'(s) = sum(w / (1 - 2 s w)), the saddlepoint solves 1 / K'(s) = 1 / q - 2 s / df. The left side is concave and
+    nearly straight, so Newton's method descends to s from the root that the largest weight alone would give.
     """
     largest = weights.max(axis=1)
-    q, weights = np.maximum(q / largest, 1e-12), weights / largest[:, None]
-    gap = 1 / q  # 1 - 2s, which keeps its precision in the far tail
+    weights = weights / largest[:, None]
+    e = inverse_df.clip(1e-30, 1 / (weights.shape[1] + 1))
+    q = (q / largest).clip(1e-12, (1 - 1e-6) / e)
+    gap = (1 / q - e) / (1 - e)  # 1 - 2s, which keeps its precision in the far tail
     for _ in range(100):
         tilted = weights / (1 - weights + gap[:, None] * weights)
         first, second = tilted.sum(axis=1), 2 * np.einsum("tk,tk->t", tilted, tilted)
-        miss = first / q - 1
-        if np.abs(miss).max() < 1e-10:
+        miss = first * (1 / q - e + gap * e) - 1
+        if np.abs(miss).max() < 1e-7:
             break
-        gap = gap + 2 * miss * first / second
+        gap = gap + 2 * miss * first / (second - 2 * e * first**2)
     s = (1 - gap) / 2
-    log_determinant = np.log(1 - weights + gap[:, None] * weights).sum(axis=1)
-    w = np.sign(s) * np.sqrt(np.maximum(2 * s * q + log_determinant, 0))
-    v = s * np.sqrt(second)
-    central = np.abs(v) < 1e-3  # there log(v / w) / w is 0 / 0, with the skewness / 6 as its limit
-    limit = 8 * np.einsum("tk,tk,tk->t", tilted, tilted, tilted) / (6 * second**1.5)
+    shrink = 2 * s * q * e
+    deviance = np.log(1 - weights + gap[:, None] * weights).sum(axis=1) - np.log1p(-shrink) / e
+    w, second = np.sign(s) * np.sqrt(np.maximum(deviance, 0)), second - 2 * e * first**2
+    v = s * (1 - shrink) * np.sqrt(second)
+    central = np.abs(v) < 3e-3  # there log(v / w) / w is 0 / 0, with the skewness / 6 as its limit
+    centred = weights - (q * e)[:, None]
+    third = np.einsum("tk,tk,tk->t", centred, centred, centred) - q**3 * e**2 * (1 - weights.shape[1] * e)
     v, safe_w = np.where(central, 1.0, v), np.where(central, 1.0, w)
-    return log_ndtr(-(w + np.where(central, limit, np.log(v / safe_w) / safe_w)))
+    return log_ndtr(-(w + np.where(central, 8 * third / (6 * second**1.5), np.log(v / safe_w) / safe_w)))
 
 
 def cauchy(log_p: Array, weights: Array | None = None) -> Array:
