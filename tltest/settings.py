@@ -29,6 +29,7 @@ class Settings:
     pfile: Path | None = setting(None, READING, "Prefix of a PLINK 2 fileset. {chr} stands for each chromosome.")
     bgen: Path | None = setting(None, READING, "A BGEN file. {chr} stands for each chromosome.")
     sample: Path | None = setting(None, READING, "The .sample file that goes with --bgen.")
+    chr_set: int | None = setting(None, READING, "The number of autosomes, for a species other than ours.")
     keep: Path | None = setting(None, READING, "Use only the people in this file.")
     remove: Path | None = setting(None, READING, "Leave out the people in this file.")
     extract: Path | None = setting(None, PER_GENE, "Use only the variants whose IDs are in this file.")
@@ -54,6 +55,10 @@ class Settings:
     gene_list: Path | None = setting(None, PER_GENE, "Only the genes named in this file.")
     build: str | None = setting(None, PER_GENE, "The fileset's genome build, such as GRCh37 or hg38, to be checked.")
     match_bim: Path | None = setting(None, ("pretrain",), "Train only on the variants that this .bim also has.")
+
+    sumstats: Path | None = setting(None, ("pretrain",), "GWAS summary statistics. The fileset is their LD reference.")
+    sumstats_columns: tuple[str, ...] = setting((), ("pretrain",), "Their columns, such as effect-allele=A1,beta=B.")
+    n: int | None = setting(None, ("pretrain",), "People in the GWAS, where --sumstats has no column for that.")
 
     model: Path | None = setting(None, (*TARGET, "predict"), "A checkpoint from pretrain or transfer.")
     no_overlap: bool = setting(False, TARGET, "Vouch that nobody here was in the source cohort.")

@@ -26,10 +26,12 @@ def _is_shard(text: str) -> bool:
 
 
 RULES: dict[str, Rule] = {
+    "chr_set": _within(1, 95),
     "maf": _within(0, 0.5),
     "mac": _within(0),
     "geno": _within(0, 1),
     "window_kb": _within(0, 10_000),
+    "n": _within(10, 10**9),
     "hidden": (lambda widths: len(widths) == 2 and all(1 <= w <= 1024 for w in widths), "two widths from 1 to 1,024"),
     "lambdas": (lambda grid: 1 <= len(grid) <= 100 and min(grid) >= 0, "1 to 100 numbers, none negative"),
     "folds": _within(2, 100),
