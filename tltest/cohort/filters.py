@@ -29,7 +29,7 @@ class ListFilters:
                 f"{settings.extract or settings.exclude}: --extract and --exclude leave no variant. "
                 f"They take IDs as the fileset writes them, such as {genotypes.variants.id[0]}."
             )
-        self._other = _by_position(settings.match_bim, genotypes) if settings.match_bim else None
+        self._other = _by_position(settings.match_bim, genotypes, settings.chr_set) if settings.match_bim else None
 
     def reasons(self, rows: Array, variants: Variants) -> Array:
         """Why each of these rows is dropped, or "". `variants` describes them, sorted and with alleles in order."""
@@ -67,9 +67,9 @@ def _listed(flag: str, path: Path, genotypes: Genotypes) -> Array:
     return listed
 
 
-def _by_position(path: Path, genotypes: Genotypes) -> Variants:
+def _by_position(path: Path, genotypes: Genotypes, autosomes: int | None) -> Variants:
     """The variants of another .bim that lie where this fileset has one."""
-    other, ours = read_bim(path), genotypes.variants
+    other, ours = read_bim(path, autosomes), genotypes.variants
     shared, possible = np.zeros(len(other), bool), 0
     (codes, chroms), end = pd.factorize(other.chrom), int(ours.pos.max())
     for code, chrom in enumerate(chroms):

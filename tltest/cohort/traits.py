@@ -1,7 +1,6 @@
 """The traits of a run, each with its own people. Nothing about one trait depends on the others."""
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from tltest.cohort.groups import TraitGroup
 from tltest.cohort.people import SEX_CHROMOSOMES, Cohort, abridge
 from tltest.cohort.separation import one_sided_levels
 from tltest.errors import InputError
+from tltest.io.annotation import name_key
 from tltest.io.records import Array, Gene
 from tltest.io.tables import column_names, own_trait, read_table
 
@@ -73,11 +73,11 @@ def _read(cohort: Cohort, genes: Sequence[Gene]) -> tuple[pd.DataFrame, dict[Gen
 
 def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[Gene, str]:
     """A column bears a gene's name or ID exactly, or else but for letter case and an Ensembl version."""
-    exact, loose = set(names), {_loosely(name): name for name in reversed(names)}
+    exact, loose = set(names), {name_key(name): name for name in reversed(names)}
     columns = {}
     for gene in genes:
         labels = [label for label in (gene.id, gene.name) if label]
-        found = [label for label in labels if label in exact] + [loose.get(_loosely(label)) for label in labels]
+        found = [label for label in labels if label in exact] + [loose.get(name_key(label)) for label in labels]
         if column := next(filter(None, found), None):
             columns[gene] = column
     if not columns:
@@ -87,10 +87,6 @@ def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[
         )
     log.info("%d of %d genes have a column in %s.", len(columns), len(genes), origin)
     return columns
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"^(ENS[A-Z]*\d+)\..*", r"\1", name.upper())
 
 
 def _with_sex(groups: list[TraitGroup], covariates: Covariates, sex: Array) -> list[TraitGroup]:

@@ -2,7 +2,8 @@
 
 import heapq
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,25 @@ def assign_shards(costs: Array, count: int) -> Array:
     return shards
 
 
-def cut(sizes: Array, budget: int, start: int = 0) -> Iterator[slice]:
-    """Consecutive batches that fit the budget. A gene that is larger than the budget goes alone."""
+def cut(sizes: Array, budget: int, start: int = 0, workers: int = 1) -> Iterator[slice]:
+    """Consecutive batches that fit the budget, enough for all workers. A gene larger than the budget goes alone."""
+    most = min(MOST_GENES, -(-(len(sizes) - start) // workers))
     while start < len(sizes):
-        fitting = int(np.searchsorted(np.cumsum(sizes[start : start + MOST_GENES], dtype=float), budget, side="right"))
+        fitting = int(np.searchsorted(np.cumsum(sizes[start : start + most], dtype=float), budget, side="right"))
         yield slice(start, start + max(1, fitting))
         start += max(1, fitting)
+
+
+def in_order(do: Callable[[Array], Tables], batches: list[Array], workers: int) -> Generator[Tables, None, None]:
+    """`do` of each batch, on this many threads. Once it is closed, no further batch starts."""
+    if workers == 1:
+        yield from map(do, batches)
+        return
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield from pool.map(do, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def save_batch(path: Path, rows: Array, tables: Tables) -> None:

@@ -95,13 +95,23 @@ class Job:
         return rows
 
     def work(self, rows: Array, sizes: Array, do: Callable[[Array], Tables]) -> Tables:
-        """Call `do` on batches of `rows` whose `sizes` in bytes fit the memory, and concatenate its tables."""
+        """Call `do` on batches of `rows` whose `sizes` in bytes fit the memory, and concatenate its tables.
+
+        Each thread takes whole batches. A gene's products are too small to share, and on a busy machine the
+        libraries' own threads spend most of their time waiting for each other.
+        """
         self._passes += 1
         finished, start = self._finished_batches(rows)
-        with progress(self.command, len(rows), start) as advance:
-            for batch in batches.cut(sizes, self.memory, start):
-                finished.append(do(rows[batch]))
-                batches.save_batch(self._batch_path(batch.start), rows[batch], finished[-1])
+        workers = max(1, min(self.threads, len(rows) - start))
+        cuts = list(batches.cut(sizes, self.memory // workers, start, workers))
+        with (
+            progress(self.command, len(rows), start) as advance,
+            resources.limit_threads(self.threads // workers),
+            closing(batches.in_order(do, [rows[batch] for batch in cuts], workers)) as results,
+        ):
+            for batch, tables in zip(cuts, results, strict=True):
+                finished.append(tables)
+                batches.save_batch(self._batch_path(batch.start), rows[batch], tables)
                 advance(len(rows[batch]))
         return batches.concatenate(finished)
 

@@ -1,9 +1,8 @@
 """The records that pass between files and the rest of the program."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -39,7 +38,7 @@ class Variants:
         return len(self.pos)
 
     def __getitem__(self, rows: Array | slice) -> "Variants":
-        return Variants(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return Variants(self.id[rows], self.chrom[rows], self.pos[rows], self.a1[rows], self.a2[rows])
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class GeneModel:
     inputs: Array  # (k,) rows of `used` that enter the network
     hidden: tuple[Array, ...]  # weights (h1, k), biases (h1,), weights (h2, h1), biases (h2,), on dosages; or empty
     centre: Array  # (f,) each feature's mean in the source
-    scale: Array  # (f,) and its standard deviation
+    scale: Array  # (f,) and its standard deviation; infinite where it is constant, which makes the feature 0
     output: Array  # (f,) weights of the standardised features
     slope: Array  # (u,) the prediction's additive part, per standard deviation of each dosage
     curvature: Array  # (u,) the rest of the prediction's variance, shared out among the variants

@@ -22,6 +22,7 @@ from tltest.model.training import Problem, Trained, train
 from tltest.settings import Settings
 
 SIGNAL = 0.02  # a gene whose best score is weaker than this gets an additive fit and no network
+MIN_LOG_EVIDENCE = 1.0  # and with a smaller log Bayes factor than this, a constant model
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class Fitter:
         if self.settings.no_linear_path:
             lead, linear = Lead(np.zeros((2, m)), np.arange(m), np.ones(m), 0.0), None
         elif found.p_best > SIGNAL:
-            weights = fit_sparse(found.additive, Candidates.single(np.arange(m), 1.0)).weights
+            weak = fit_sparse(found.additive, Candidates.single(np.arange(m), 1.0))
+            weights = weak.weights * (weak.log_evidence > MIN_LOG_EVIDENCE)
             return Prepared(found.sd, LinearPart.additive(weights, found.mean, found.additive)), found
         else:
             covariates = self._tensor(np.full((1, n), n**-0.5) if basis is None else basis)

@@ -53,12 +53,12 @@ def train(
     alike = defaultdict(list)
     for index, rows in enumerate(dealt):
         alike[rows.shape].append(index)
-    trained = {}
+    trained: dict[int, list[Trained]] = {}
     for shape, indices in alike.items():
         size = max(1, (CPU_ROWS if device.type == "cpu" else GPU_ROWS) // shape[2])
         for batch in (indices[start : start + size] for start in range(0, len(indices), size)):
-            rows = torch.from_numpy(np.stack([dealt[i] for i in batch], axis=1)).to(device)
-            trained.update(zip(batch, _train_batch([problems[i] for i in batch], rows, lambdas, hidden), strict=True))
+            stack = torch.from_numpy(np.stack([dealt[i] for i in batch], axis=1)).to(device)
+            trained.update(zip(batch, _train_batch([problems[i] for i in batch], stack, lambdas, hidden), strict=True))
     return [trained[index] for index in range(len(problems))]
 
 

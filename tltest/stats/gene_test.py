@@ -43,7 +43,12 @@ def gene_test(variants: Scores, features: Array | None, output: Array | None, lo
     if not len(variants):
         return GeneTest(parts[3], parts, z)
     parts[3] = set_test(variants)
-    if features is None or output is None or not len(prediction := _scores(null, (output @ features)[None])):
+    if (
+        features is None
+        or output is None
+        or not output.any()
+        or not len(prediction := _scores(null, (output @ features)[None]))
+    ):
         return GeneTest(parts[3], parts, z)
     z, trust = prediction.z[0], np.interp(log10p_source, TRUST, (0, 1))
     if not trust:
@@ -94,11 +99,11 @@ def variance_component(scores: Scores) -> Array:
 
 def _spectrum(scores: Scores) -> tuple[Array, Array]:
     """The eigenvalues and eigenvectors of R that are not rounding noise, from the smaller of the two Gram matrices."""
-    m, n = scores.columns.shape
+    m, n = scores.rows.shape
     if m <= n:
         values, vectors = np.linalg.eigh(scores.gram / np.outer(scores.unit, scores.unit))
     else:
-        columns = scores.columns / scores.unit[:, None]
+        columns = scores.columns() / scores.unit[:, None]
         values, people = np.linalg.eigh(columns.T @ columns)
         vectors = columns @ people / np.sqrt(np.maximum(values, 1e-300))
     kept = values > 1e-8 * values[-1]

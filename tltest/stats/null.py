@@ -56,6 +56,11 @@ class Null:
         return self.basis.shape[1] - len(self.basis)
 
     @cached_property
+    def basis_and_residuals(self) -> Array:
+        """So that one pass over a gene gives its scores and what the covariates explain of it."""
+        return np.vstack([self.basis, self.residuals])
+
+    @cached_property
     def shape(self) -> tuple[Array, Array]:
         """The standardised residuals' skewness and excess kurtosis, (t,) each."""
         s = self.residuals / np.sqrt(self.variances)

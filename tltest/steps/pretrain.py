@@ -31,7 +31,7 @@ from tltest.steps.target import open_cohort
 
 log = logging.getLogger(__name__)
 MIN_MAC = 10  # rarer variants never enter a checkpoint, where they could point to a person
-COLUMNS = ("gene", "p_source", "log10p_source", "r2", "lambda", "network_share", "n_used")
+COLUMNS: tuple[str, ...] = ("gene", "p_source", "log10p_source", "r2", "lambda", "network_share", "n_used")
 COLUMNS += ("pheno", *PLACE, "n", "n_variants", "status")
 
 

@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 
 
 def open_cohort(job: Job, array: Any) -> Cohort:
-    genotypes = open_genotypes(job.settings, job.threads) if array is None else from_pandas_plink(array)
-    return select_people(job.settings, genotypes)
+    settings = job.settings
+    genotypes = open_genotypes(settings) if array is None else from_pandas_plink(array, settings.chr_set)
+    return select_people(settings, genotypes)
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,7 @@ class Target:
         if self.checkpoint is None:
             data = self._reader.read(gene, people)
             return TargetGene(data, None, None, None, data.status)
-        prefer = source.variants[source.model.used] if source else None
+        prefer = source.variants[source.model.used] if source and len(source.model.used) else None
         data = self._reader.read(self._matcher.locate(gene, source), people, prefer)
         if not len(data.variants):
             return TargetGene(data, source, None, None, data.status)

@@ -19,7 +19,18 @@ from tltest.steps.rows import PLACE, SMALLEST_P, Block, frame, probability, repo
 from tltest.steps.target import TargetGene
 
 TABLE_1 = ("delta", "sigma", "p_perm")
-COLUMNS = ("p", "log10p", "p_fwer", "q_fdr", "n_genes", "weight", "p_source", "z_transfer", "pheno", *PLACE)
+COLUMNS: tuple[str, ...] = (
+    "p",
+    "log10p",
+    "p_fwer",
+    "q_fdr",
+    "n_genes",
+    "weight",
+    "p_source",
+    "z_transfer",
+    "pheno",
+    *PLACE,
+)
 COLUMNS += ("n", "n_variants", "coverage", "status", *(f"p_{part}" for part in PARTS))
 
 

@@ -12,7 +12,7 @@ from tltest.steps.rows import PLACE, Block, about, tally
 from tltest.steps.target import TargetGene
 
 log = logging.getLogger(__name__)
-COLUMNS = ("gene", *PLACE, "pheno", "id", "pos", "a1", "a2", "fate", "frequency", "effect", "se")
+COLUMNS: tuple[str, ...] = ("gene", *PLACE, "pheno", "id", "pos", "a1", "a2", "fate", "frequency", "effect", "se")
 COLUMNS += ("in_model", "source_frequency", "source_effect", "source_se")
 
 

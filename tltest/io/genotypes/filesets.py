@@ -36,7 +36,7 @@ def fileset_paths(settings: Settings) -> list[Path]:
 def open_genotypes(settings: Settings, threads: int = 1) -> Genotypes:
     parts = list(_open_filesets(_flag(settings), _filesets(settings), threads))
     genotypes = parts[0] if len(parts) == 1 else _joined(parts)
-    chrom = normalise_all(genotypes.variants.chrom, getattr(settings, "chr_set", None))
+    chrom = normalise_all(genotypes.variants.chrom, settings.chr_set)
     log.info("The genotypes have %d people and %d variants.", len(genotypes.people), len(chrom))
     if unplaced := np.count_nonzero(genotypes.variants.pos <= 0):
         log.info("%d variants have a position of 0 or below, so they lie in no gene's span.", unplaced)

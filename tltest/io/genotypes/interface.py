@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from types import ModuleType
 
 import numpy as np
@@ -69,6 +70,17 @@ class PlaceIndex:
             self.sorted[chrom] = rows, self.pos[rows]
         rows, pos = self.sorted[chrom]
         return rows[pos.searchsorted(max(start, 1)) : pos.searchsorted(end, "right")].copy()
+
+
+def one_at_a_time(decode: Callable[[Array, Array], Array]) -> Callable[[Array, Array], Array]:
+    """For a reader that keeps its place in a file, and so cannot serve two threads at once."""
+    lock = Lock()
+
+    def locked(variants: Array, people: Array) -> Array:
+        with lock:
+            return decode(variants, people)
+
+    return locked
 
 
 def import_extra(module: str, extra: str, path: Path) -> ModuleType:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tltest.errors import InputError
 from tltest.io.genotypes.columns import lazy
-from tltest.io.genotypes.interface import Genotypes, import_extra
+from tltest.io.genotypes.interface import Genotypes, import_extra, one_at_a_time
 from tltest.io.records import Array, Variants
 
 
@@ -25,7 +25,9 @@ def open_pgen_fileset(paths: list[Path], people: pd.DataFrame) -> Genotypes:
     alts = np.diff(sites.get_allele_idx_offsets().astype(np.intp)) - 1
     site = np.arange(len(alts)).repeat(alts)
     allele = np.arange(len(site)) - (alts.cumsum() - alts)[site] + 1
-    return Genotypes(paths, people, _variants(sites, site, allele), partial(_decode, pgen, reader, site, allele))
+    return Genotypes(
+        paths, people, _variants(sites, site, allele), one_at_a_time(partial(_decode, pgen, reader, site, allele))
+    )
 
 
 def _variants(sites: Any, site: Array, allele: Array) -> Variants:
