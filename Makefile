@@ -5,7 +5,7 @@ CONSTRAINTS ?= constraints.txt
 EXTRAS ?= dev,pgen,bgen
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint verify reference install
+.PHONY: demo test lint verify bench reference install
 
 demo: $(VENV)/.installed
 	$(BIN)/tltest run configs/example.yaml
@@ -20,6 +20,9 @@ lint: install
 
 verify: install
 	$(BIN)/python -m verification
+
+bench: install
+	$(BIN)/python -m benchmarks
 
 reference: $(VENV)/.installed
 	$(BIN)/python -m tltest.reference > docs/reference.md

@@ -1,0 +1,1 @@
+"""Whole tltest commands, timed beside their baselines. `python -m benchmarks --help` lists the jobs."""
