@@ -1,0 +1,103 @@
+"""The recommended test, on arrays."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from tltest.simulation import cigarettes, draw_locus, draw_people
+from tltest.stats.gene_test import PARTS, SIGNAL, gene_test, pooled, source_evidence, variance_component
+from tltest.stats.null import Design, fit_nulls
+from tltest.stats.scores import Scores
+
+TRAITS = {
+    "normal": lambda liability: liability,
+    "smoking": cigarettes,
+    "binary": lambda liability: (liability > 1) * 1.0,
+}
+
+
+def gene(seed, n=400, m=12):
+    """Dosages, two features of them, and output weights."""
+    rng = np.random.default_rng(seed)
+    g = draw_locus(rng, m, min_maf=0.1).genotypes(rng, draw_people(rng, n)).astype(float)
+    return g, np.array([g[0] - 0.5 * g[-1], g[m // 2] == 1]), np.array([1, 0.3])
+
+
+def scores_of(g, traits, kind="normal", covariates=None):
+    design = Design(np.zeros((0, g.shape[1])) if covariates is None else covariates)
+    return Scores.of(fit_nulls(design, TRAITS[kind](traits), np.full(len(traits), kind == "binary"))[0], g)[0]
+
+
+def noise(t, n=400):
+    return np.random.default_rng(99).normal(size=(t, n))
+
+
+@pytest.mark.parametrize(("kind", "n", "c"), [("normal", 90, 14), ("smoking", 400, 1), ("binary", 400, 1)])
+def test_false_positives_stay_near_the_nominal_rate(kind, n, c):
+    covariates = np.random.default_rng(5).normal(size=(c, n))
+    null = scores_of(gene(0, n)[0], noise(1000, n) + 0.4 * covariates[0], kind, covariates).null
+    genes = (gene(seed, n) for seed in range(20))
+    p = np.exp([gene_test(Scores.of(null, g)[0], *model, 20.0).log_p for g, *model in genes])
+    for level, most in ((0.05, 1.2), (0.005, 1.4)):
+        assert 0.5 < (p < level).mean() / level < most
+
+
+@pytest.mark.parametrize(("n", "m"), [(400, 12), (40, 60)])
+def test_the_variance_component_p_is_the_share_of_normal_traits_with_a_larger_statistic(n, m):
+    g = gene(1, n, m)[0]
+    scores = scores_of(g, noise(3, n) + 3 / n**0.5 * g[0])
+    unit = stats.zscore(g[g.std(axis=1) > 0], axis=1) / np.sqrt(n)
+    damped = np.linalg.inv(np.eye(len(unit)) + SIGNAL / len(unit) * unit @ unit.T)
+
+    def statistic(traits):
+        z = stats.zscore(traits, axis=1) @ unit.T
+        return (z @ damped * z).sum(axis=1)
+
+    drawn = statistic(np.random.default_rng(2).normal(size=(20_000, n)))
+    expected = (drawn > statistic(scores.null.residuals)[:, None]).mean(axis=1)
+    np.testing.assert_allclose(np.exp(variance_component(scores)), expected, rtol=0.1, atol=0.003)
+
+
+def test_a_right_source_helps_a_wrong_one_costs_a_small_p_little_and_a_silent_one_nothing():
+    g, features, output = gene(2)
+    scores = scores_of(g, noise(50) + 0.25 * stats.zscore(output @ features))
+    alone = gene_test(scores, None, None, np.nan)
+    right, wrong = (gene_test(scores, features, sign * output, 20.0) for sign in (1, -1))
+    assert np.median(right.log_p - alone.log_p) < -np.log(10)
+    assert np.max((wrong.log_p - alone.log_p)[alone.log_p < np.log(1e-3)]) < np.log(10)
+    np.testing.assert_allclose(wrong.z_transfer, -right.z_transfer)
+    np.testing.assert_allclose(right.parts[PARTS.index("prediction")], stats.norm.logsf(right.z_transfer))
+    np.testing.assert_allclose(right.parts[PARTS.index("target")], alone.log_p)
+    np.testing.assert_allclose(gene_test(scores, features, output, 0.3).log_p, alone.log_p)
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 1000), st.sampled_from(list(TRAITS)), st.integers(1, 20), st.sampled_from([0, 0.3, 3]))
+def test_p_is_finite_whatever_the_order_of_people_and_variants_and_the_counted_allele(seed, kind, m, size):
+    (g, features, output), rng = gene(seed, m=m), np.random.default_rng(seed)
+    traits, covariates = noise(2) + size * (g[0] - g[0].mean()), rng.normal(size=(1, 400))
+    people, other = rng.permutation(400), np.where(rng.random((m, 1)) < 0.5, g, 2 - g)[rng.permutation(m)]
+    first = gene_test(scores_of(g, traits, kind, covariates), features, output, 20.0)
+    scores = scores_of(other[:, people], traits[:, people], kind, covariates[:, people])
+    assert np.isfinite(first.log_p).all()
+    assert (first.log_p < 0).all()
+    np.testing.assert_allclose(gene_test(scores, features[:, people], output, 20.0).log_p, first.log_p, rtol=0.01)
+
+
+def test_rare_variants_are_pooled_by_their_minor_allele():
+    g = np.zeros((3, 100))
+    g[0, :40], g[1, :3], g[2, :98] = 1, 1, 2
+    columns = pooled(g, g.mean(axis=1) / 2, np.array([40, 3, 4]))
+    np.testing.assert_array_equal(columns[0], g[0])
+    np.testing.assert_array_equal(columns[1:] - columns[1, 50], [g[1] + 2 - g[2]])
+
+
+def test_the_sources_evidence_sees_an_interaction_and_pays_for_the_search():
+    g = np.random.default_rng(3).binomial(2, 0.5, (6, 400)).astype(float)
+    product = ((g[0] - 1) * (g[1] - 1))[None]
+    scores = scores_of(g, noise(1) + product)
+    few, many = (source_evidence(scores, product, np.array([choices])) for choices in (10, 1000))
+    assert many < np.log(1e-8) < np.log(1e-3) < gene_test(scores, None, None, np.nan).log_p[0]
+    assert many - few == pytest.approx(np.log(100), abs=0.01)

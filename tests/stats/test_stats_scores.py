@@ -1,0 +1,132 @@
+"""Null models and scores, against dense least squares and exact distributions."""
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+from scipy.linalg import block_diag
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from tltest.stats.families import STEP, Families
+from tltest.stats.null import Design, fit_nulls
+from tltest.stats.regression import rank_normal
+from tltest.stats.scores import Scores, effects
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(1)
+
+
+def null_of(y, covariates=None, families=None, binary=False):
+    covariates = np.zeros((0, len(y))) if covariates is None else covariates
+    return fit_nulls(Design(covariates, families), y[None].astype(float), np.array([binary]))[0]
+
+
+def least_squares(y, columns, covariates, covariance):
+    """Each column's effect, standard error, and Student's t as a normal score."""
+    inverse, rows = np.linalg.inv(covariance), []
+    for column in columns:
+        x = np.vstack([column, np.ones(len(y)), covariates])
+        spread, df = np.linalg.inv(x @ inverse @ x.T), len(y) - len(x)
+        slopes = spread @ x @ inverse @ y
+        se = np.sqrt(spread[0, 0] * (y - slopes @ x) @ inverse @ (y - slopes @ x) / df)
+        rows.append((slopes[0], se, np.sign(slopes[0]) * stats.norm.isf(stats.t.sf(abs(slopes[0] / se), df))))
+    return np.array(rows).T
+
+
+def pedigrees(rng, copies):
+    """Sibships of one, two and four, and trios, shuffled: the dense matrix, and the same as Families."""
+    blocks = [(np.eye(size) + 1) / 2 for size in (1, 2, 4)] + [np.array([[1, 0, 0.5], [0, 1, 0.5], [0.5, 0.5, 1]])]
+    order = rng.permutation(10 * copies)
+    matrix = block_diag(*blocks * copies)[np.ix_(order, order)]
+    labels = np.arange(4 * copies).repeat([1, 2, 4, 3] * copies)[order]
+    return matrix, Families(sparse.csr_array(matrix), labels)
+
+
+def test_ranks_keep_ties():
+    y = np.array([0, 7, 0, 1e9, 0, 7.5])
+    np.testing.assert_allclose(rank_normal(y), stats.norm.ppf((stats.rankdata(y) - 0.5) / 6))
+
+
+@pytest.mark.parametrize(("n", "c"), [(90, 14), (500, 2)])
+def test_scores_and_effects_are_those_of_least_squares(n, c):
+    rng = np.random.default_rng(2)  # a draw in which no term enters the variance model by chance
+    covariates, g = rng.normal(size=(c, n)), rng.binomial(2, 0.3, (6, n)).astype(float)
+    covariates[0] += g[1]
+    y = 5 + 0.5 * covariates[0] + 5 / n**0.5 * g[0] + rng.normal(size=n)
+    scores, _ = Scores.of(null_of(y, covariates), g)
+    assert not scores.null.uneven.any()
+    np.testing.assert_allclose(effects(scores, 0), least_squares(y, g, covariates, np.eye(n))[:2], rtol=1e-4)
+    expected = least_squares(rank_normal(y), g, covariates, np.eye(n))[2]
+    np.testing.assert_allclose(scores.z[:, 0], expected, rtol=0.02)
+    assert expected[0] > 2
+
+
+def test_columns_that_the_covariates_explain_are_dropped(rng):
+    covariates = rng.normal(size=(2, 100))
+    columns = np.array([np.full(100, 2.0), rng.normal(size=100), 3 + covariates.sum(axis=0), np.zeros(100)])
+    assert Scores.of(null_of(rng.normal(size=100), covariates), columns)[1].tolist() == [1]
+
+
+def test_scores_without_a_column_are_those_with_it_as_a_covariate(rng):
+    g = rng.binomial(2, 0.4, (5, 800)).astype(float)
+    given, y = g[0] + g[1], 0.1 * g[0] + rng.normal(size=800)
+    null = null_of(y)
+    rest = Scores.of(null, np.vstack([g, 2 * given]))[0].without(Scores.of(null, given[None])[0])
+    np.testing.assert_allclose(rest.z[:, 0], least_squares(rank_normal(y), g, given, np.eye(800))[2], atol=0.02)
+
+
+def test_whitening_inverts_the_mixed_models_covariance(rng):
+    matrix, families = pedigrees(rng, 5)
+    root = families.whiten(np.eye(50), 0.6)
+    np.testing.assert_allclose(root @ (0.4 * np.eye(50) + 0.6 * matrix) @ root, np.eye(50), atol=1e-10)
+
+
+def test_the_mixed_model_is_dense_reml_and_generalised_least_squares(rng):
+    matrix, families = pedigrees(rng, 40)
+    n, root = len(matrix), np.linalg.cholesky(matrix)
+    covariates, g = rng.normal(size=(2, n)), rng.normal(size=(6, n)) @ root.T
+    y = 0.3 * covariates[0] + 0.2 * g[0] + 0.8 * root @ rng.normal(size=n) + 0.6 * rng.normal(size=n)
+    null, ranks, x = null_of(y, covariates, families), rank_normal(y), np.vstack([np.ones(n), covariates])
+
+    def deviance(h):
+        inverse = np.linalg.inv(np.eye(n) + h * (matrix - np.eye(n)))
+        left = ranks - np.linalg.solve(x @ inverse @ x.T, x @ inverse @ ranks) @ x
+        determinants = np.linalg.slogdet(x @ inverse @ x.T)[1] - np.linalg.slogdet(inverse)[1]
+        return (n - 3) * np.log(left @ inverse @ left) + determinants
+
+    assert deviance(null.h) - min(map(deviance, np.arange(0.3, 1, STEP))) < 0.25  # h is within half a standard error
+    scores, covariance = Scores.of(null, g)[0], np.eye(n) + null.h * (matrix - np.eye(n))
+    np.testing.assert_allclose(effects(scores, 0), least_squares(y, g, covariates, covariance)[:2], rtol=1e-4)
+    np.testing.assert_allclose(scores.z[:, 0], least_squares(ranks, g, covariates, covariance)[2], rtol=0.01)
+
+
+def test_a_binary_trait_has_a_logistic_null_model(rng):
+    x = np.vstack([np.ones(2000), rng.normal(size=(2, 2000))])
+    y = rng.random(2000) < expit(-2 + x[1])
+    slopes = minimize(lambda b: (np.logaddexp(0, b @ x) - y * (b @ x)).sum(), np.zeros(3)).x
+    null, mean = null_of(y, x[1:], binary=True), expit(slopes @ x)
+    np.testing.assert_allclose(null.residuals[0], y - mean, atol=1e-3)
+    np.testing.assert_allclose(null.variances[0], mean * (1 - mean), rtol=0.05)
+
+
+def test_a_variance_that_goes_with_a_covariate_is_found_and_weights_the_scores(rng):
+    group = (rng.random(4000) < 0.3).astype(float)
+    null = null_of(rng.normal(size=4000) * (1 + 0.5 * group), np.array([group, rng.normal(size=4000)]))
+    variance = null.variances[0]
+    for level in (0, 1):
+        assert variance[group == level].mean() == pytest.approx(null.residuals[0, group == level].var(), rel=0.02)
+    scores, _ = Scores.of(null, rng.binomial(2, 0.05 + 0.4 * group, (3, 4000)))
+    np.testing.assert_allclose(scores.variance[:, 0], scores.columns() ** 2 @ variance, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("carriers", "among_cases"), [(30, 3), (30, 5), (200, 8), (200, 12), (1500, 30), (1500, 4)])
+def test_the_saddlepoint_follows_the_exact_tail_for_50_cases_in_5000(carriers, among_cases):
+    """Given the number of cases, those among carriers are hypergeometric. A smooth tail lies inside its step."""
+    people = np.arange(5000)
+    y, g = people < 50, (people < among_cases) | (people >= 5000 - carriers + among_cases)
+    scores, _ = Scores.of(null_of(y, binary=True), g[None].astype(float))
+    exact = stats.hypergeom(5000, 50, carriers)
+    steps = exact.sf([among_cases, among_cases - 1]) if among_cases > exact.mean() else exact.cdf([3, 4])
+    assert steps[0] < stats.norm.sf(abs(scores.z[0, 0])) < steps[1]
