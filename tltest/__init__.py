@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tltest.steps.merge import merge
     from tltest.steps.predict import predict
     from tltest.steps.pretrain import pretrain
+    from tltest.steps.report import report
     from tltest.steps.run import run
     from tltest.steps.simulate import simulate
     from tltest.steps.test import test
@@ -33,6 +34,7 @@ __all__ = [
     "predict",
     "pretrain",
     "read_results",
+    "report",
     "run",
     "simulate",
     "test",

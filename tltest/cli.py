@@ -155,6 +155,18 @@ def merge(files: Files, config: Files, flags: Values) -> None:
 
 
 @cli.command()
+@click.argument("prefixes", type=FILE, nargs=-1, required=True)
+@config_option
+def report(prefixes: Files, config: Files, flags: Values) -> None:
+    """Make one page, and its figures, from the outputs of earlier runs.
+
+    Each of PREFIXES is the --out of a cohort's test, transfer or pretrain.
+    """
+    with _settings("report", config, flags) as settings:
+        click.echo(f"Report: {tltest.report(prefixes, settings)}")
+
+
+@cli.command()
 @click.argument("checkpoint", type=FILE)
 def inspect(checkpoint: Path, flags: Values) -> None:
     """Show what a checkpoint holds and how it was made."""

@@ -19,7 +19,7 @@ def top_genes(table: "pd.DataFrame", transferred: bool) -> str:
     for method, suffix in methods.items():
         if "p_perm" + suffix in table and table["p_perm" + suffix].notna().any():
             groups[method] = [_numbers(heading, top[name + suffix]) for name, heading in _TABLE_1.items()]
-    groups["Recommended"] = [("p", list(map(_from_log, top["log10p"]))), _numbers("p_fwer", top["p_fwer"])]
+    groups["Recommended"] = [("p", list(map(from_log, top["log10p"]))), _numbers("p_fwer", top["p_fwer"])]
     return _lay_out(groups, len(table))
 
 
@@ -28,7 +28,7 @@ def efficiency(table: "pd.DataFrame") -> str:
     top = table.sort_values("r2", ascending=False, kind="stable").head(TOP)
     headings = {"r2_direct": "R2 direct", "r2": "R2 transferred", "relative_efficiency": "Relative efficiency"}
     shown = [name for name in headings if name in table and table[name].notna().any()]
-    columns = [(headings[name], ["NA" if math.isnan(x) else f"{x:.4f}" for x in top[name]]) for name in shown]
+    columns = [(headings[name], list(map(decimals, top[name]))) for name in shown]
     return _lay_out({"": _names(top, table), "Held out": columns}, len(table))
 
 
@@ -38,21 +38,29 @@ def _names(top: "pd.DataFrame", table: "pd.DataFrame") -> list[Column]:
         columns["pheno"] = "Trait"
     if (top["status"] != "ok").any():
         columns["status"] = "Status"
-    return [(heading, list(map(_printable, top[name]))) for name, heading in columns.items()]
+    return [(heading, list(map(printable, top[name]))) for name, heading in columns.items()]
 
 
-def _printable(name: object) -> str:
+def printable(name: object) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in str(name))
 
 
 def _numbers(heading: str, values: Any) -> Column:
-    return heading, ["NA" if math.isnan(x) else f"{x:.3g}" if x == 0 or abs(x) >= 0.01 else f"{x:.2e}" for x in values]
+    return heading, list(map(number, values))
 
 
-def _from_log(log10p: float) -> str:
+def number(x: float) -> str:
+    return "NA" if math.isnan(x) else f"{x:.3g}" if x == 0 or abs(x) >= 0.01 else f"{x:.2e}"
+
+
+def decimals(x: float) -> str:
+    return "NA" if math.isnan(x) else f"{x:.4f}"
+
+
+def from_log(log10p: float) -> str:
     """Also a p-value that is too small for a float."""
     if not log10p > 300:
-        return _numbers("", [10**-log10p])[1][0]
+        return number(10**-log10p)
     return f"{10 ** (math.ceil(log10p) - log10p):.2f}e-{math.ceil(log10p)}"
 
 

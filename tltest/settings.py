@@ -11,7 +11,8 @@ TARGET = ("transfer", "test")
 FITTING = ("pretrain", *TARGET)
 PER_GENE = (*FITTING, "predict")
 READING = (*PER_GENE, "kinship")
-WRITING = (*READING, "simulate", "merge", "run")
+CHOOSING = (*PER_GENE, "report")
+WRITING = (*READING, "simulate", "merge", "report", "run")
 COMPUTING = (*READING, "run")
 FILESETS = ("bfile", "pfile", "bgen")
 
@@ -51,8 +52,8 @@ class Settings:
 
     genes: Path | None = setting(None, FITTING, "Gene annotation or variant sets. With --model, the checkpoint's.")
     window_kb: float = setting(0.0, FITTING, "Margin on both sides of each gene, in kb.")
-    gene: tuple[str, ...] = setting((), PER_GENE, "Only these genes.")
-    gene_list: Path | None = setting(None, PER_GENE, "Only the genes named in this file.")
+    gene: tuple[str, ...] = setting((), CHOOSING, "Only these genes. For report, the genes to draw.")
+    gene_list: Path | None = setting(None, CHOOSING, "Only the genes named in this file.")
     build: str | None = setting(None, PER_GENE, "The fileset's genome build, such as GRCh37 or hg38, to be checked.")
     match_bim: Path | None = setting(None, ("pretrain",), "Train only on the variants that this .bim also has.")
 
@@ -73,6 +74,8 @@ class Settings:
     permutations: int = setting(0, ("test",), "Permutations to draw in each fold. 0 takes their exact moments.")
     compare: bool = setting(False, TARGET, "Also train the direct model, in the target alone.")
     p_only: bool = setting(False, ("test",), "Skip the paper's test: delta, sigma and p_perm are NA.")
+
+    top: int = setting(5, ("report",), "How many of the strongest genes to draw, where none are named.")
 
     n_source: int = setting(8000, ("simulate",), "People in the source cohort.")
     n_target: int = setting(1500, ("simulate",), "People in each of the two target cohorts.")

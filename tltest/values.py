@@ -36,6 +36,7 @@ RULES: dict[str, Rule] = {
     "lambdas": (lambda grid: 1 <= len(grid) <= 100 and min(grid) >= 0, "1 to 100 numbers, none negative"),
     "folds": _within(2, 100),
     "permutations": (lambda count: count == 0 or 2 <= count <= 10**6, "0, or between 2 and 1,000,000"),
+    "top": _within(0, 200),
     "n_source": _within(100, 10**6),
     "n_target": _within(50, 10**6),
     "n_genes": _within(1, 50_000),

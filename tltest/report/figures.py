@@ -1,0 +1,34 @@
+"""Every figure that the results allow."""
+
+from collections.abc import Iterator, Mapping
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from tltest.io.records import Gene
+from tltest.report.contents import MANY_GENES, Contents
+from tltest.report.draw_efficiency import all_efficiencies_figure, efficiency_figure
+from tltest.report.draw_genes import heterogeneity_figure, parts_figure
+from tltest.report.draw_genome import genome_figure
+from tltest.report.drawing import short
+from tltest.report.efficiency import efficiencies
+
+MOST_ROWS = 30  # genes in a figure that has a row for each
+
+
+def figures(contents: Contents, effects: Mapping[Gene, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
+    """Each with its name in `contents.figures`. Call it within `drawing.style`."""
+    genes = dict(list(contents.labels.items())[:MOST_ROWS])
+    compared = {each.name: table for each in contents.targets if (table := efficiencies(each)) is not None}
+    if compared and genes:
+        yield "efficiency", efficiency_figure(compared, genes)
+    if any(len(table) >= MANY_GENES for table in compared.values()):
+        yield "efficiency.all", all_efficiencies_figure(compared)
+    helped = {each.name: each.table for each in contents.targets if each.source and each.command == "test"}
+    if helped and genes:
+        yield "parts", parts_figure(helped, genes)
+    for name, family in contents.genome_figures.items():
+        yield name, genome_figure(family.rows, short(family.title, 50))
+    colours = {cohort.name: number for number, cohort in enumerate(contents.targets)}
+    for gene, table in effects.items():
+        yield contents.gene_figures[gene], heterogeneity_figure(table, contents.labels[gene], colours)

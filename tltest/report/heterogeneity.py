@@ -1,0 +1,121 @@
+"""Each variant's effect in the source and in every target, and tests that those effects are equal."""
+
+import json
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from tltest.io.records import Array, Gene
+from tltest.report.cohorts import Cohort, source_name, targets
+from tltest.report.genes import best_row, rows_of
+from tltest.report.lineup import Lineup, is_moved
+from tltest.report.variants import Listing
+from tltest.stats.tails import two_sided
+
+COLUMNS = ["gene", "chrom", "start", "end", "id", "pos", "a1", "a2", "cohort", "role", "pheno", "n", "in_model"]
+COLUMNS += ["frequency", "effect", "se", "p", "log10p", "p_vs_source", "q", "q_df", "p_het"]
+SMALLEST_P = 1e-300
+OTHER_UNITS = 1.5  # a larger ratio of the traits' standard deviations suggests it
+
+
+def heterogeneity(gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohort, Listing]) -> pd.DataFrame:
+    """A row for each variant in each population that has its effect. `order` counts the variants along the gene."""
+    lineup, blocks = Lineup(), []
+    for cohort, rows in _listed(gene, cohorts, listings):
+        source = json.dumps(cohort.source, sort_keys=True)
+        index, sign = lineup.add(rows, source)
+        own = _effects(rows, "", index, sign) | {"pheno": rows["pheno"].iloc[0], "n": _people(cohort, gene)}
+        own["compared"] = not cohort.several_traits or own["pheno"] == _reference_trait(cohort, gene, blocks, own)
+        if cohort.source:
+            theirs = _effects(rows, "source_", index, sign) | {"n": cohort.source.get("n", np.nan), "compared": True}
+            theirs["pheno"] = _source_trait(cohort, gene)
+            gap = (own["effect"] - theirs["effect"]) / np.hypot(own["se"], theirs["se"])
+            own["p_vs_source"] = _probability(two_sided(gap)) if own["compared"] else np.nan
+            about = {"cohort": source_name(cohort, cohorts), "role": "source", "population": source}
+            blocks.append(pd.DataFrame(theirs | about))
+        blocks.append(pd.DataFrame(own | {"cohort": cohort.name, "role": "target", "population": cohort.name}))
+    if not blocks:
+        return pd.DataFrame(columns=COLUMNS)
+    table = pd.concat(blocks, ignore_index=True).dropna(subset=["effect", "se"]).query("se > 0")
+    table = table.drop_duplicates(["population", "index"]).sort_values("role", kind="stable")
+    table = table.assign(rank=pd.factorize(table["population"])[0]).join(lineup.variants.drop(columns="pos"), "index")
+    table = table.sort_values(["place", "index", "rank"]).reset_index(drop=True)
+    log_p = log_p_of_t((table["effect"] / table["se"]).to_numpy(float), table["n"].to_numpy(float) - 2)
+    about = {"gene": gene.name, "chrom": gene.chrom, "start": gene.start, "end": gene.end, "pos": table["place"]}
+    table = table.assign(**about, p=_probability(log_p), log10p=-log_p / np.log(10), **cochran(table))
+    return table.assign(order=pd.factorize(table["index"])[0]).reindex(columns=[*COLUMNS, "order", "rank", "compared"])
+
+
+def log_p_of_t(t: Array, df: Array) -> Array:
+    """Two-sided, by Wallace's normal transform of Student's t, which has no floor. Normal where df is unknown."""
+    df = np.nan_to_num(df, nan=1e12)
+    return two_sided(np.sqrt((df - 0.5) * np.log1p(t * t / df)))
+
+
+def cochran(table: pd.DataFrame) -> dict[str, Array]:
+    """Cochran's Q = sum w (effect - weighted mean)^2, with w = 1 / se^2, over the populations of each variant."""
+    variant, effect = table["index"].to_numpy(int), table["effect"].to_numpy(float)
+    compared = table["compared"].to_numpy(bool)
+    weight = compared / table["se"].to_numpy(float) ** 2
+    mean = np.bincount(variant, weight * effect) / np.maximum(np.bincount(variant, weight), 1e-300)
+    q, df = np.bincount(variant, weight * (effect - mean[variant]) ** 2), np.bincount(variant, compared) - 1
+    q, df = (np.where(compared & (df[variant] > 0), values[variant], np.nan) for values in (q, df))
+    return {"q": q, "q_df": df, "p_het": np.maximum(chdtrc(df, q), SMALLEST_P)}
+
+
+def caveats(table: pd.DataFrame) -> list[str]:
+    """Why equal effects may not be what the test compares. A standard error is about SD / sqrt(2 f (1 - f) n)."""
+    compared, notes = table[table["compared"].astype(bool)], []
+    if left_out := list(dict.fromkeys(table["cohort"].drop(compared.index))):
+        notes.append(f"Left out of the test of equal effects, since the trait drawn is another: {', '.join(left_out)}.")
+    if compared["pheno"].nunique() > 1:
+        notes.append("The traits have different names. Equal effects mean something only if they are the same trait.")
+    sd = compared["se"] * np.sqrt(2 * compared["frequency"] * (1 - compared["frequency"]) * compared["n"].astype(float))
+    sd = sd.dropna().groupby(compared["rank"]).median()
+    if len(sd) and sd.max() > OTHER_UNITS * sd.min():
+        notes.append(
+            f"The standard errors imply that the traits' scales differ {sd.max() / sd.min():.1f}-fold. If their units "
+            "differ, or only some are binary, the test of equal effects does not apply."
+        )
+    return notes
+
+
+def _listed(
+    gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohort, Listing]
+) -> list[tuple[Cohort, pd.DataFrame]]:
+    """The rows with an effect on either side. Cohorts on the source's build come first, and set the positions."""
+    found = []
+    for cohort in targets(cohorts):
+        rows = rows_of(listings[cohort].rows, gene) if cohort in listings else pd.DataFrame()
+        if len(rows) and len(rows := rows.dropna(subset=["se", "source_se"], how="all")):
+            found.append((cohort, rows.reset_index(drop=True)))
+    return sorted(found, key=lambda each: (each[0].source is None, is_moved(each[1])))
+
+
+def _effects(rows: pd.DataFrame, side: str, index: Array, sign: Array) -> dict:
+    frequency, effect, se = (rows[side + name].to_numpy(float) for name in ("frequency", "effect", "se"))
+    frequency, used = np.where(sign < 0, 1 - frequency, frequency), rows["in_model"].to_numpy(float)
+    return {"index": index, "frequency": frequency, "effect": sign * effect, "se": se, "in_model": used}
+
+
+def _people(cohort: Cohort, gene: Gene) -> float:
+    row = best_row(cohort.table, gene)
+    return np.nan if row is None else row["n"]
+
+
+def _source_trait(cohort: Cohort, gene: Gene) -> str:
+    traits = (cohort.source or {}).get("traits", [])
+    return traits[0] if len(traits) == 1 else gene.name if traits else "NA"
+
+
+def _reference_trait(cohort: Cohort, gene: Gene, earlier: Sequence[pd.DataFrame], own: dict) -> str:
+    """A cohort with several traits lists a gene's variants for the strongest, which need not be the others' trait."""
+    if cohort.source:
+        return _source_trait(cohort, gene)
+    return earlier[0]["pheno"].iloc[0] if earlier else own["pheno"]
+
+
+def _probability(log_p: Array) -> Array:
+    return np.maximum(np.exp(log_p), SMALLEST_P)
