@@ -118,6 +118,12 @@ def write_genes(path, genes=GENES):
     return path
 
 
+def null_genes(count):
+    """Spread over the autosomes."""
+    rows = [(str(i % 22 + 1), start := 100_000 * (i + 1), start + 50_000, f"G{i}") for i in range(count)]
+    return pd.DataFrame(rows, columns=["chrom", "start", "end", "gene"])
+
+
 def standardised(values):
     return (values - values.mean()) / values.std()
 
