@@ -102,11 +102,11 @@ def _text(node: yaml.Node) -> str | list[str]:
 
 
 def _advice(name: str, known: Iterable[str]) -> str:
-    if name in ("source", "targets", "settings"):
+    if name in ("source", "targets", "settings", "slurm"):
         return "It belongs at the top of a study, which `tltest run STUDY` takes."
     close = difflib.get_close_matches(name, list(known), n=1, cutoff=0.75)
     if close:
         return f"Did you mean {key(close[0])}?"
-    if name in FIELDS:
+    if name in FIELDS or len(list(known)) < 20:  # few enough to list
         return f"It does not belong here. The keys here are {', '.join(map(key, known))}."
     return "The keys are the flags' names: see `tltest COMMAND --help`."

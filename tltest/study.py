@@ -9,10 +9,11 @@ from typing import Any
 import yaml
 
 from tltest.config import Values, error_at, is_blank, read_config, read_entries, read_values, read_yaml, resolve
+from tltest.engine.allocation import Allocation, read_allocations
 from tltest.errors import InputError
 from tltest.settings import FIELDS, FILESETS, Settings, key, taken_by
 
-_SECTIONS = ("out", "settings", "source", "targets")
+_SECTIONS = ("out", "settings", "source", "targets", "slurm")
 _RUN_DECIDES = ("out", "model", "shard")
 _SHARED = [name for name in FIELDS if name not in _RUN_DECIDES]
 _ANNOTATION = ("genes", "window_kb")  # a target's genes come from the checkpoint
@@ -29,6 +30,11 @@ class Member:
     def settings(self, command: str, **last: Any) -> Settings:
         return resolve(command, *self.layers, {"out": self.out, **last})
 
+    @property
+    def tests_itself(self) -> bool:
+        """Whether, as the source, it gets the paper's PT-DNN test. Summary statistics have no people to test."""
+        return self.settings("test").compare and self.settings("pretrain").sumstats is None
+
     def plain(self, *commands: str) -> dict[str, Any]:
         entry = {"name": self.name}
         for command in commands:
@@ -42,6 +48,7 @@ class Study:
     source: Member | None  # None where it is already trained
     model: Path
     targets: list[Member]
+    slurm: dict[str, Allocation]  # by command. Empty where the study runs in this process
 
     def plain(self) -> dict[str, Any]:
         """The study with every setting spelled out, in the form that `read_study` takes."""
@@ -49,16 +56,17 @@ class Study:
             "out": self.settings.plain("run")["out"],
             "source": self.source.plain("pretrain", "test") if self.source else {"model": str(self.model.absolute())},
             "targets": [target.plain("test") for target in self.targets],
-        }
+        } | ({"slurm": {command: asked.plain() for command, asked in self.slurm.items()}} if self.slurm else {})
 
 
 def read_study(path: Path, configs: Sequence[Path], flags: Values) -> Study:
     unknown = flags.keys() - {each.name for each in taken_by("run")}
     if unknown:
         raise InputError(f"run does not take {', '.join(map(key, sorted(unknown)))}. Put it in the study's settings.")
-    sections = {
-        name: node for name, node in read_entries(path, read_yaml(path), _SECTIONS).items() if not is_blank(node)
-    }
+    entries = read_entries(path, read_yaml(path), _SECTIONS)
+    sections = {name: node for name, node in entries.items() if not is_blank(node)}
+    if "slurm" in entries and not entries["slurm"].value:  # a bare `slurm:` must not run on the login node
+        sections["slurm"] = entries["slurm"]
     shared = [read_values(path, read_entries(path, sections.get("settings"), _SHARED)), *map(read_config, configs)]
     out = read_values(path, {"out": sections["out"]}) if "out" in sections else {}
     settings = resolve("run", out, *shared, flags)
@@ -71,7 +79,8 @@ def read_study(path: Path, configs: Sequence[Path], flags: Values) -> Study:
     if not nodes:
         raise error_at(path, sections["targets"], "there is no target. List one or more.")
     for_targets = [_without(layer, _ANNOTATION) for layer in shared]
-    return Study(settings, source, model, [reader.member(node, for_targets, "target") for node in nodes])
+    slurm = read_allocations(path, sections["slurm"]) if "slurm" in sections else {}
+    return Study(settings, source, model, [reader.member(node, for_targets, "target") for node in nodes], slurm)
 
 
 class _Members:
@@ -92,6 +101,8 @@ class _Members:
     def member(self, node: yaml.Node, shared: list[Values], role: str) -> Member:
         entries = read_entries(self.path, node, ["name", *_SHARED])
         name = str(entries.pop("name").value) if "name" in entries else role
+        if role == "target" and "sumstats" in entries:
+            raise error_at(self.path, entries["sumstats"], "only the source can be summary statistics. Remove it here.")
         if not re.fullmatch(r"\w[\w +-]*", name):
             raise error_at(self.path, node, f"the name {name!r} goes into file names. Use letters, digits, _ and -.")
         if name.lower() in self.names:
@@ -103,7 +114,8 @@ class _Members:
         except InputError as error:
             raise error_at(self.path, node, str(error)) from None
         if not any(getattr(settings, fileset) for fileset in FILESETS):
-            raise error_at(self.path, node, f"{name} has no genotypes. Add bfile, pfile or bgen.")
+            needed = "LD reference for its sumstats" if "sumstats" in entries else "genotypes"
+            raise error_at(self.path, node, f"{name} has no {needed}. Add bfile, pfile or bgen.")
         return member
 
 

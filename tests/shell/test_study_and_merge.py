@@ -4,23 +4,14 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
 import pytest
 import yaml
 from click.testing import CliRunner
 
 import tltest
+from tests.engine.studies import STUDY, assert_same_table
 from tltest import InputError, Settings, read_results
 from tltest.cli import cli
-from tltest.io.checkpoint import Checkpoint
-
-STUDY = """
-out: results/x
-settings: {genes: genes.glist, folds: 2, lambdas: 1, hidden: [4, 2], compare: true}
-source: {name: source, bfile: source, pheno: source.pheno, covar: source.covar}
-targets:
-  - {name: near, bfile: near, pheno: near.pheno, covar: near.covar}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +43,6 @@ def in_shards(step, settings):
 
 def times():
     return {path.name: path.stat().st_mtime_ns for path in Path("results").iterdir() if path.name != "x.run.log"}
-
-
-def assert_same_table(found, expected):
-    pd.testing.assert_frame_equal(read_results(found), read_results(expected), rtol=1e-3, atol=1e-6, check_dtype=False)
 
 
 def test_run_prints_the_papers_tables(finished):
@@ -111,36 +98,6 @@ def test_inspect_describes_either_checkpoint(folder):
     assert (source["people"], source["genes"], source["traits"]) == (600, 6, ["cpd"])
     assert source["made by"]["settings"]["hidden"] == [4, 2]
     assert source["genes with a target's output layer"] == 0 < target["genes with a target's output layer"]
-
-
-def test_merged_source_shards_equal_the_single_run(folder):
-    in_shards(tltest.pretrain, settings_of("source"))
-    merged = Checkpoint(tltest.merge(["part.shard2.ckpt", "part.shard1.ckpt"], Settings(out="all")))
-    single = Checkpoint(Path("results/x.source.ckpt"))
-    assert merged.genes == single.genes
-    assert [merged.read(row).variants.id.tolist() for row in range(6)] == [
-        single.read(row).variants.id.tolist() for row in range(6)
-    ]
-    assert merged.about["samples_digest"] == single.about["samples_digest"]
-    assert Path("all.samples").read_text() == Path("results/x.source.samples").read_text()
-    expected = read_results("results/x.source.source.tsv")
-    assert read_results("all.source.tsv").log10p_source.tolist() == pytest.approx(expected.log10p_source, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    ("step", "suffixes"),
-    [
-        ("test", [".tsv", ".test.folds.tsv.gz", ".test.variants.tsv.gz"]),
-        ("transfer", [".transfer.tsv", ".transfer.folds.tsv.gz", ".transfer.variants.tsv.gz"]),
-        ("predict", [".scores.tsv"]),
-    ],
-)
-def test_merged_target_shards_equal_the_single_run(folder, step, suffixes):
-    getattr(tltest, step)(settings_of("near", out="single"))
-    in_shards(getattr(tltest, step), settings_of("near"))
-    tltest.merge([f"part.shard{i}{suffixes[0]}" for i in (2, 1)], Settings(out="all"))
-    for suffix in suffixes:
-        assert_same_table(f"all{suffix}", f"single{suffix}")
 
 
 def test_gene_lists_merge_in_stages_into_one_family(folder):

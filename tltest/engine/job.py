@@ -53,9 +53,8 @@ class Job:
         self._folder = self.path(f".{command}.partial")
         self._inputs = input_files(command, settings, inputs)
         self.provenance = provenance(command, settings, self._inputs)
-        self._record = Record(
-            merged or self.provenance | source_of(self._inputs), fingerprint(self.provenance, self._inputs)
-        )
+        self.fingerprint = fingerprint(self.provenance, self._inputs)
+        self._record = Record(merged or self.provenance | source_of(self._inputs), self.fingerprint)
         self._record_suffix = record_suffix(self._record.provenance["command"])
         if command in READING and not any(getattr(settings, name) for name in FILESETS):
             self._record.fingerprint["genotypes"] = uuid.uuid4().hex  # an array is never known to be the same
@@ -82,6 +81,11 @@ class Job:
 
     def write_table(self, suffix: str, frame: pd.DataFrame) -> None:
         write_table(self.staged(suffix), frame)
+
+    def is_done(self) -> bool:
+        """Whether entering would find the outputs up to date. Refuses where they are not this job's to replace."""
+        self._protect_inputs()
+        return not self.settings.force and self._is_done()
 
     def share(self, costs: Array) -> Array:
         """The rows of this shard, ascending."""
@@ -133,7 +137,7 @@ class Job:
     def _lifetime(self) -> Iterator[None]:
         self._protect_inputs()
         with closing(Log(self.path(f".{self.command}.log"))) as book, resources.limit_threads(self.threads):
-            self.done = not self.settings.force and self._is_done()
+            self.book, self.done = book, not self.settings.force and self._is_done()
             if self.done:
                 log.info("%s: %s is up to date.", self.command, self.path(self._outputs[0]))
                 yield

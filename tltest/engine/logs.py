@@ -3,7 +3,7 @@
 import fcntl
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ import yaml
 
 from tltest import __version__
 from tltest.errors import InputError
+
+log = logging.getLogger(__name__)
 
 
 class Log(logging.Handler):
@@ -48,6 +50,17 @@ class Log(logging.Handler):
     def replace(self, text: bytes) -> None:
         self.file.truncate(0)
         self.file.write(text)
+
+    def quote(self, paths: Sequence[Path]) -> None:
+        """Take over the messages of other logs. Their warnings are given again, once each, for the terminal."""
+        warnings = []
+        for path in paths:
+            notes = [line for line in path.read_bytes().splitlines(keepends=True)[1:] if line.startswith(b"#")]
+            self._note(f"From {path.name}:")
+            self.file.write(b"".join(notes))
+            warnings += [line.partition(b" Warning: ")[2].decode().strip() for line in notes]
+        for warning in filter(None, dict.fromkeys(warnings)):
+            log.warning("%s", warning)
 
     def emit(self, record: logging.LogRecord) -> None:
         level = "Warning: " if record.levelno == logging.WARNING else ""

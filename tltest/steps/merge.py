@@ -1,6 +1,7 @@
 """One checkpoint or table, with the files that go with it, from shards or separate gene lists."""
 
 import logging
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from tltest.io.outputs import read_results
 from tltest.io.records import Array
 from tltest.settings import Settings
 from tltest.steps.family import adjust_table
+from tltest.steps.rows import report_genes
 
 log = logging.getLogger(__name__)
 _GENE = ["gene", "chrom", "start", "end"]
+_RESULT = {".source.tsv": "p_source", ".transfer.tsv": "mse", ".tsv": "p"}  # a column that some gene must have
 
 
 def merge(files: Iterable[Path | str], settings: Settings) -> Path:
@@ -32,6 +35,20 @@ def merge(files: Iterable[Path | str], settings: Settings) -> Path:
             for suffix in suffixes:
                 _merge(job, parts, suffix)
     return job.path(suffixes[0])
+
+
+def gather(job: Job, prefixes: Sequence[Path], suffixes: Sequence[str]) -> None:
+    """Finish a job whose work was done under other prefixes, in shards or whole, as if it had done the work itself."""
+    with job:
+        present = [suffix for suffix in suffixes if Path(f"{prefixes[0]}{suffix}").exists()]
+        job.book.quote([Path(f"{prefix}.{job.command}.log") for prefix in prefixes])
+        if len(prefixes) == 1:
+            for suffix in present:
+                shutil.copyfile(f"{prefixes[0]}{suffix}", job.staged(suffix))
+        else:
+            parts = open_parts([Path(f"{prefix}{suffixes[0]}") for prefix in prefixes])
+            for suffix in present:
+                _merge(job, parts, suffix)
 
 
 def _is_present(parts: Sequence[Part], suffix: str) -> bool:
@@ -54,6 +71,8 @@ def _merge(job: Job, parts: Sequence[Part], suffix: str) -> None:
         job.write_table(suffix, _merge_scores(parts))
     else:
         table = _merge_tables(paths, list(map(read_results, paths)))[0]
+        if suffix in _RESULT:
+            report_genes(table, _RESULT[suffix], sharded=False)
         per_gene = parts[0].provenance["settings"]["pheno-per-gene"]
         job.write_table(suffix, adjust_table(table, per_gene) if suffix == ".tsv" else table)
 

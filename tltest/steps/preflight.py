@@ -24,17 +24,22 @@ from tltest.settings import Settings
 from tltest.study import Member, Study
 
 
-def check_study(study: Study) -> None:
-    source: Checkpoint | str
+def check_study(study: Study) -> dict[str, int]:
+    """Returns the number of genes in each cohort."""
+    source: Checkpoint | str | None
     if study.source is None:
         source = Checkpoint(study.model)
         genes = source.genes
     else:
         with _checking(study.source):
             genes, source = _check_source(study.source)
+    counts = {study.source.name: len(genes)} if study.source else {}
     for target in study.targets:
         with _checking(target):
-            _check_target(target.settings("test"), genes, source)
+            chosen = [genes[row] for row in choose_genes(genes, target.settings("test"))]
+            _check_target(target.settings("test"), chosen, source)
+        counts[target.name] = len(chosen)
+    return counts
 
 
 @contextmanager
@@ -51,10 +56,12 @@ def _checking(member: Member) -> Iterator[None]:
         logger.setLevel(level)
 
 
-def _check_source(source: Member) -> tuple[list[Gene], str]:
-    """Returns its genes, and the list of the people whom it will train on."""
+def _check_source(source: Member) -> tuple[list[Gene], str | None]:
+    """Returns its genes, and the list of the people whom it will train on, which summary statistics lack."""
     cohort = _open("pretrain", source.settings("pretrain"))
     genes = annotated_genes(cohort)
+    if cohort.settings.sumstats:
+        return genes, None
     people = _people_with_a_trait(cohort, genes)
     testing = source.settings("test")
     if testing.compare and (testing.grm or len(cohort.rows) > MAX_PEOPLE):
@@ -62,14 +69,19 @@ def _check_source(source: Member) -> tuple[list[Gene], str]:
     return genes, samples_text(cohort.ids.iloc[people])
 
 
-def _check_target(settings: Settings, genes: list[Gene], source: Checkpoint | str) -> None:
+def _check_target(settings: Settings, genes: list[Gene], source: Checkpoint | str | None) -> None:
+    if source is None and not settings.no_overlap:
+        raise InputError(
+            "summary statistics do not say who was in the source, and people in both cohorts would make p-values "
+            "too small. If nobody here was in that GWAS, vouch for that with `no-overlap: true`."
+        )
     cohort = _open("test", settings)
-    people = _people_with_a_trait(cohort, [genes[row] for row in choose_genes(genes, settings)])
+    people = _people_with_a_trait(cohort, genes)
     if settings.grm:
         find_relatives(cohort)
     if isinstance(source, Checkpoint):
         check_overlap(source, cohort, people)
-    elif not settings.no_overlap:
+    elif source and not settings.no_overlap:
         _check_apart(source, cohort, people)
 
 

@@ -1,4 +1,4 @@
-"""A whole study: pretrain in the source, then transfer, test and predict in each target."""
+"""A whole study: pretrain in the source; transfer, test and predict in each target; and the report."""
 
 import logging
 from collections.abc import Iterable
@@ -12,13 +12,11 @@ import pandas as pd
 from tltest.engine.ledger import as_study
 from tltest.engine.logs import Log
 from tltest.engine.resources import limit_threads, thread_count
-from tltest.steps.kinship import kinship
-from tltest.steps.predict import predict
+from tltest.io.outputs import read_results
+from tltest.steps.cluster import Cluster
+from tltest.steps.plan import Step, stages
 from tltest.steps.preflight import check_study
-from tltest.steps.pretrain import pretrain
-from tltest.steps.test import test
-from tltest.steps.transfer import transfer
-from tltest.study import Member, Study, read_study
+from tltest.study import Study, read_study
 
 log = logging.getLogger(__name__)
 
@@ -36,33 +34,38 @@ def run(study: Path | str, configs: Iterable[Path | str] = (), **flags: Any) -> 
     """Each tested cohort's results by its name. `flags` may be out, force, threads, memory and device."""
     plan = read_study(Path(study), [Path(config) for config in configs], flags)
     with closing(Log(Path(f"{plan.settings.out}.run.log"))) as book, limit_threads(thread_count(plan.settings.threads)):
-        check_study(plan)
+        cluster = Cluster(plan) if plan.slurm else None
+        genes = check_study(plan)
         if not book.holds(plan.plain()):
             book.begin("run", plan.plain())
         with book.recording(), as_study():
-            results = _run_source(plan) | {target.name: _run_target(target, plan.model) for target in plan.targets}
-            # Outputs about the study as a whole, such as a report, are made here from each `Results.out`.
+            for stage in stages(plan):
+                steps = list(filter(_is_due, stage))
+                if cluster:
+                    cluster.run(steps, genes)
+                else:
+                    _run_here(steps)
+    return _results(plan)
+
+
+def _is_due(step: Step) -> bool:
+    done = step.job().is_done()
+    if done:
+        log.info("%s is up to date.", step.label)
+    return not done
+
+
+def _run_here(steps: list[Step]) -> None:
+    for step in steps:
+        log.info("== %s", step.label)
+        step.run()
+
+
+def _results(plan: Study) -> dict[str, Results]:
+    results = {}
+    if (source := plan.source) and source.tests_itself:
+        results[source.name] = Results(source.out, read_results(f"{source.out}.tsv"))
+    for target in plan.targets:
+        tables = (read_results(f"{target.out}{suffix}") for suffix in (".tsv", ".transfer.tsv"))
+        results[target.name] = Results(target.out, *tables)
     return results
-
-
-def _run_source(plan: Study) -> dict[str, Results]:
-    source = plan.source
-    if source is None:
-        return {}
-    log.info("== %s (source)", source.name)
-    pretrain(source.settings("pretrain"))
-    if not source.settings("test").compare:
-        return {}
-    return {source.name: Results(source.out, test(source.settings("test", compare=False)))}
-
-
-def _run_target(target: Member, model: Path) -> Results:
-    log.info("== %s (target)", target.name)
-    grm = target.settings("test").grm
-    if grm is None:
-        kinship(target.settings("kinship"))
-        grm = Path(f"{target.out}.kin0")
-    transferred = transfer(target.settings("transfer", model=model, grm=grm))
-    tested = test(target.settings("test", model=model, grm=grm))
-    predict(target.settings("predict", model=Path(f"{target.out}.transfer.ckpt")))
-    return Results(target.out, tested, transferred)
