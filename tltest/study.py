@@ -48,12 +48,14 @@ class Study:
     source: Member | None  # None where it is already trained
     model: Path
     targets: list[Member]
+    report: Settings
     slurm: dict[str, Allocation]  # by command. Empty where the study runs in this process
 
     def plain(self) -> dict[str, Any]:
         """The study with every setting spelled out, in the form that `read_study` takes."""
         return {
             "out": self.settings.plain("run")["out"],
+            "settings": {"top": self.report.top},
             "source": self.source.plain("pretrain", "test") if self.source else {"model": str(self.model.absolute())},
             "targets": [target.plain("test") for target in self.targets],
         } | ({"slurm": {command: asked.plain() for command, asked in self.slurm.items()}} if self.slurm else {})
@@ -80,7 +82,10 @@ def read_study(path: Path, configs: Sequence[Path], flags: Values) -> Study:
         raise error_at(path, sections["targets"], "there is no target. List one or more.")
     for_targets = [_without(layer, _ANNOTATION) for layer in shared]
     slurm = read_allocations(path, sections["slurm"]) if "slurm" in sections else {}
-    return Study(settings, source, model, [reader.member(node, for_targets, "target") for node in nodes], slurm)
+    targets = [reader.member(node, for_targets, "target") for node in nodes]
+    drawn = [_without(layer, ("gene", "gene_list")) for layer in shared]  # a study's genes may be thousands
+    report = resolve("report", *drawn, {"out": settings.out, "force": settings.force})
+    return Study(settings, source, model, targets, report, slurm)
 
 
 class _Members:

@@ -11,7 +11,7 @@ from tltest.io.checkpoint import Checkpoint
 
 STUDY = """
 out: results/x
-settings: {genes: genes.glist, folds: 2, lambdas: 1, hidden: [4, 2], compare: true}
+settings: {genes: genes.glist, folds: 2, lambdas: 1, hidden: [4, 2], compare: true, top: 1}
 source: {name: source, bfile: source, pheno: source.pheno, covar: source.covar}
 targets:
   - {name: near, bfile: near, pheno: near.pheno, covar: near.covar}

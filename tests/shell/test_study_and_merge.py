@@ -59,7 +59,7 @@ def test_run_skips_what_is_up_to_date_and_redoes_what_went_stale(folder):
     Path("study.yaml").write_text(STUDY.replace("covar: near.covar", "covar: near.covar, covar-name: age"))
     tltest.run("study.yaml", threads=1)
     changed = {name for name, time in times().items() if time != before[name]}
-    assert {"x.near.tsv", "x.near.transfer.ckpt", "x.near.scores.tsv"} <= changed
+    assert {"x.near.tsv", "x.near.transfer.ckpt", "x.near.scores.tsv", "x.html"} <= changed
     assert not [name for name in changed if "source" in name or "kin" in name]
     before = times()
     tltest.run("results/x.run.log")
@@ -91,6 +91,42 @@ def test_run_checks_the_whole_study_before_it_trains(folder, old, new, message):
     with pytest.raises(InputError, match=message):
         tltest.run("study.yaml", out="new/x")
     assert [path.name for path in Path("new").iterdir()] == ["x.run.log"]
+
+
+def test_a_source_of_summary_statistics_is_not_tested_and_its_targets_must_vouch(folder):
+    variants = read_results("results/x.source.test.variants.tsv.gz").dropna(subset="effect")
+    variants.to_csv("gwas.tsv", sep="\t", index=False)
+    columns = "[chrom=chrom, pos=pos, effect-allele=a1, other-allele=a2, beta=effect, se=se]"
+    gwas = f"sumstats: gwas.tsv, sumstats-columns: {columns}, n: 600"
+    study = STUDY.replace("pheno: source.pheno, covar: source.covar", gwas)
+    vouched = study.replace("name: near", "name: near, no-overlap: true")
+    for text, message in {
+        study: "near: .*`no-overlap: true`",
+        vouched.replace(", n: 600", ""): "source: .*--n",
+    }.items():
+        Path("study.yaml").write_text(text)
+        with pytest.raises(InputError, match=message):
+            tltest.run("study.yaml", out="new/x")
+        assert [path.name for path in Path("new").iterdir()] == ["x.run.log"]
+    Path("study.yaml").write_text(vouched)
+    results = tltest.run("study.yaml", out="new/x", threads=1)
+    assert list(results) == ["near"]
+    assert results["near"].test[["p", "p_source"]].notna().all(axis=None)
+    assert Path("new/x.html").is_file()
+
+
+def test_run_takes_a_trait_for_each_gene(folder):
+    for cohort in ("source", "near"):
+        table = read_results(f"{cohort}.pheno")
+        table = table.assign(CHRNA5=table.cpd, CHRNA3=table.cpd[::-1].to_numpy()).drop(columns="cpd")
+        table.to_csv(f"{cohort}.pheno", sep="\t", index=False)
+    Path("study.yaml").write_text(STUDY.replace("compare: true", "compare: false"))
+    with pytest.raises(InputError, match="pheno-per-gene: true"):
+        tltest.run("study.yaml", out="new/x")
+    Path("study.yaml").write_text(STUDY.replace("compare: true", "pheno-per-gene: true"))
+    tested = tltest.run("study.yaml", out="new/x", threads=1)["near"].test.dropna(subset="p")
+    assert tested.gene.tolist() == tested.pheno.tolist() == ["CHRNA5", "CHRNA3"]
+    assert Path("new/x.html").is_file()
 
 
 def test_inspect_describes_either_checkpoint(folder):

@@ -19,6 +19,7 @@ _RESERVED = (
     *("array", "chdir", "clusters", "error", "job-name", "nodes", "ntasks", "open-mode", "output"),
     *("parsable", "quiet", "signal", "test-only", "wait", "wrap"),
 )
+_SWITCHES: dict[str, str | bool] = {"true": True, "false": False}
 
 
 def _key(default: object, pattern: str, rule: str) -> Any:
@@ -50,8 +51,8 @@ class Allocation:
             del own["mem"]  # sbatch takes only one of the three
         if trains and self.gpus != "0":
             own["gres"] = f"gpu:{self.gpus}"
-        extra = {option: value == "true" or value for option, value in self.sbatch.items()}
-        return {option: value for option, value in (own | extra).items() if value not in ("", "false")}
+        extra = {option: _SWITCHES.get(value.lower(), value) for option, value in self.sbatch.items()}
+        return {option: value for option, value in (own | extra).items() if value}
 
     def plain(self) -> dict[str, Any]:
         return {key(name): value for name, value in vars(self).items() if value or value == 0}

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from tltest.cohort.people import abridge
 from tltest.engine import batches, resources
 from tltest.engine.batches import Tables
 from tltest.engine.fingerprint import digest, fingerprint, input_files, provenance, source_of
@@ -155,7 +156,7 @@ class Job:
                 log.info("%s: %d thread(s), %d MiB for batches.", self.command, self.threads, self.memory >> 20)
                 yield
                 written = self._publish()
-                log.info("Wrote %s in %.1f s.", ", ".join(map(str, written)), time.monotonic() - started)
+                log.info("Wrote %s in %.1f s.", abridge(list(map(str, written)), 5), time.monotonic() - started)
         except InputError:
             if not resumed:  # the mended command must not be refused, and earlier outputs keep their log
                 shutil.rmtree(self._folder)

@@ -61,6 +61,9 @@ def _check_source(source: Member) -> tuple[list[Gene], str | None]:
     cohort = _open("pretrain", source.settings("pretrain"))
     genes = annotated_genes(cohort)
     if cohort.settings.sumstats:
+        from tltest.steps.sumstats import check_sumstats  # it loads torch, which a login node can often do without
+
+        check_sumstats(cohort.settings)
         return genes, None
     people = _people_with_a_trait(cohort, genes)
     testing = source.settings("test")
@@ -95,7 +98,10 @@ def _open(command: str, settings: Settings) -> Cohort:
 def _people_with_a_trait(cohort: Cohort, genes: list[Gene]) -> Array:
     traits = load_traits(cohort, genes)
     if len(traits.names) > 1 and not cohort.settings.pheno_per_gene:
-        raise InputError(f"A study takes one trait, and has {abridge(traits.names, 5)}. Choose one with pheno-name.")
+        raise InputError(
+            f"A study takes one trait, and has {abridge(traits.names, 5)}. Choose one with pheno-name. "
+            "If each column is the trait of the gene that it names, set `pheno-per-gene: true`."
+        )
     return np.unique(np.concatenate([group.people for group in traits.groups]))
 
 

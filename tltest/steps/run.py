@@ -16,6 +16,7 @@ from tltest.io.outputs import read_results
 from tltest.steps.cluster import Cluster
 from tltest.steps.plan import Step, stages
 from tltest.steps.preflight import check_study
+from tltest.steps.report import report
 from tltest.study import Study, read_study
 
 log = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def run(study: Path | str, configs: Iterable[Path | str] = (), **flags: Any) -> 
                     cluster.run(steps, genes)
                 else:
                     _run_here(steps)
+            report([member.out for member in (plan.source, *plan.targets) if member], plan.report)
     return _results(plan)
 
 
