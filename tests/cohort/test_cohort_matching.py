@@ -78,6 +78,12 @@ def test_another_build_is_matched_by_id_and_moves_the_span(align, x):
         align(bp_position=50_100 + EVERY, sid=[f"v{j}" for j in EVERY])
 
 
+@pytest.mark.parametrize(("a1", "a2"), [(["1"] * M, ["2"] * M), (["0"] + ["B"] * (M - 1), ["A"] * M)])
+def test_alleles_in_an_arrays_own_code_are_not_taken_for_another_build(align, a1, a2):
+    with pytest.raises(InputError, match="with other alleles"):
+        align(allele_1=a1, allele_2=a2)
+
+
 def test_a_variant_set_is_found_under_other_ids(align, x):
     aligned, _ = align(gene=Gene("A", "1", 100, 111, members=tuple(COLUMNS["sid"])), sid=[f"v{j}" for j in EVERY])
     assert np.array_equal(aligned.dosage, x[USED])

@@ -126,9 +126,17 @@ def test_genes_by_name():
             find_genes(genes, [name])
 
 
+def test_the_log_lists_every_unknown_name(caplog):
+    caplog.set_level("INFO", "tltest")
+    with pytest.raises(InputError, match="30 names are unknown"):
+        find_genes([Gene("KNOWN", "1", 1, 2)], ["KNOWN", *(f"OLD{i}" for i in range(30))])
+    assert " ".join(f"OLD{i}" for i in range(30)) in caplog.text
+
+
 def test_chromosome_names():
     names = ["chr1", "01", "NC_000001.11", "23", "chrx", "XY", "25", "PAR2", "24", "chrM", "26", "chr2L"]
     assert " ".join(map(chromosomes.normalise, names)) == "1 1 1 X X X X X Y MT MT 2L"
+    assert [chromosomes.normalise(name) for name in ("15.0", "23.0", "KI270728.0")] == ["15", "X", "KI270728.0"]
     assert sorted(["2L", "MT", "X", "10", "2", "Y"], key=chromosomes.sort_key) == ["2", "10", "X", "Y", "MT", "2L"]
     assert chromosomes.parse_ranges(["1-3, chr22", "23"]) == {"1", "2", "3", "22", "X"}
     assert chromosomes.parse_ranges(["23"], known={"23"}) == {"23"}

@@ -192,3 +192,14 @@ def test_lists_of_names(file, text):
 
 def test_variant_ids_stay_whole(file):
     assert read_names(file("rs1;rs2\n1:5:A:C,T\nrs3,rs4\n")) == ["rs1;rs2", "1:5:A:C,T", "rs3", "rs4"]
+
+
+def test_typographic_forms_read_as_plain_ones(file):
+    table = read_table(file("IID site pc\nc Z\u00fcrich \u22120.5\nd Zu\u0308rich 1e\u22122\n"), PEOPLE)
+    assert table["site"].cat.categories.tolist() == ["Z\u00fcrich"]
+    assert table["pc"].dropna().tolist() == [-0.5, 0.01]
+
+
+def test_levels_that_look_alike_are_named(file, caplog):
+    assert read_table(file(column("north", "east", "North.", "south")), PEOPLE)["y"].nunique() == 4
+    assert "kept apart: 'North.', 'north'." in caplog.text

@@ -32,8 +32,10 @@ def survey(checkpoint: Checkpoint, genotypes: Genotypes) -> Survey:
     genes, source = _sample(checkpoint, genotypes, 0)
     target = genotypes.variants[_union([genotypes.within(gene.chrom, gene.start, gene.end) for gene in genes])]
     counts = _compare(source, target, "pos")
-    share = counts["matched"] / max(1, min(len(source), len(target)))
-    if share < _CLEAR_SHARE:
+    fewer = max(1, min(len(source), len(target)))
+    if (share := counts["matched"] / fewer) < _CLEAR_SHARE:
+        if counts["mismatched"] > fewer / 2:
+            raise _other_alleles(checkpoint, source, target, counts["mismatched"])
         _, source = _sample(checkpoint, genotypes, _MAX_SHIFT)
         named = _compare(source, genotypes.variants[rows_with_ids(genotypes, source)], "id")
         if named["moved"] > max(named["matched"] / 2, share * len(source)):
@@ -81,6 +83,7 @@ def _compare(source: Variants, target: Variants, key: Key) -> Counter[str]:
     """How many variants match; of those, how many have moved, and how many SNVs show one strand or two."""
     pairing = pair(source, target, (key,), same_strand=True)
     counts = Counter(matched=int((pairing.match == "ambiguous_strand").sum()))
+    counts["mismatched"] = int((pairing.match == "allele_mismatch").sum())
     for t in np.flatnonzero(pairing.source_row >= 0).tolist():
         s, kind = pairing.source_row[t], pairing.match[t].removesuffix("_by_id")
         is_witness = len(source.a1[s] + source.a2[s]) == 2 and not is_palindromic(source.a1[s], source.a2[s])
@@ -102,12 +105,24 @@ def _same_strand(counts: Counter[str]) -> bool:
 
 
 def _nothing_shared(checkpoint: Checkpoint, source: Variants, target: Variants, matched: int) -> InputError:
+    return InputError(
+        f"{checkpoint.path}: of {len(source)} sampled variants, {matched} match the fileset by position and none by "
+        f"ID. The genome builds seem to differ, or the fileset covers other regions. {_examples(source, target)} "
+        "Lift the fileset over to the source's build, or give both the same rsIDs."
+    )
+
+
+def _other_alleles(checkpoint: Checkpoint, source: Variants, target: Variants, mismatched: int) -> InputError:
+    return InputError(
+        f"{checkpoint.path}: {mismatched} of {len(source)} sampled variants lie where the fileset has one, but with "
+        f"other alleles. {_examples(source, target)} Write the alleles of both as bases, not as A/B or numbers: "
+        "plink2 --update-alleles does that."
+    )
+
+
+def _examples(source: Variants, target: Variants) -> str:
     theirs, ours = (
         ", ".join(f"{v.id[row]} at {v.chrom[row]}:{v.pos[row]} {v.a1[row]}/{v.a2[row]}" for row in spread(len(v), 2))
         for v in (source, target)
     )
-    return InputError(
-        f"{checkpoint.path}: of {len(source)} sampled variants, {matched} match the fileset by position and none by "
-        f"ID. The genome builds seem to differ, or the fileset covers other regions. The model has {theirs}; the "
-        f"fileset has {ours}. Lift the fileset over to the source's build, or give both the same rsIDs."
-    )
+    return f"The model has {theirs}; the fileset has {ours}."

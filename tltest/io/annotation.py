@@ -12,7 +12,7 @@ from tltest.errors import InputError
 from tltest.io import chromosomes
 from tltest.io.annotation_formats import read_genes
 from tltest.io.records import Gene, Variants
-from tltest.io.text import HEAD, examples, is_comment, read_lines, suggestion
+from tltest.io.text import HEAD, is_comment, read_lines, suggestion
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,11 @@ def find_genes(genes: Sequence[Gene], names: Sequence[str]) -> list[int]:
             rows[key].append(row)
     found = {name: rows.get(name.upper()) or rows.get(name_key(name), []) for name in names}
     if unknown := [name for name in found if not found[name]]:
-        more = f" {len(unknown) - 1} more are unknown, such as {examples(unknown[1:])}." if unknown[1:] else ""
-        raise InputError(f"No gene is named {unknown[0]}. {suggestion(unknown[0], (g.name for g in genes))}{more}")
+        advice = suggestion(unknown[0], (gene.name for gene in genes))
+        if unknown[1:]:
+            log.info("Unknown genes: %s", " ".join(unknown))
+            advice += f" {len(unknown)} names are unknown in all, and the log lists them: mend or remove each."
+        raise InputError(f"No gene is named {unknown[0]}. {advice}")
     return sorted({row for each in found.values() for row in each})
 
 

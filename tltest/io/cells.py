@@ -3,16 +3,17 @@
 import logging
 import re
 from array import array
-from collections import defaultdict
+from collections import Counter, defaultdict
 from math import nan
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from tltest.errors import InputError
 from tltest.io.records import Array
-from tltest.io.text import error_at, examples
+from tltest.io.text import error_at, examples, plain_name
 
 log = logging.getLogger(__name__)
 
@@ -41,10 +42,10 @@ class Cells:
     def _number(self, column: int, cell: str) -> float:
         try:
             if "_" not in cell:  # Python reads the batch 1_2 as twelve
-                return float(MISSING.get(cell, cell))
+                return float(MISSING.get(cell, cell).replace("\u2212", "-"))
         except ValueError:
             pass
-        self.words[column][len(self.lines)] = cell
+        self.words[column][len(self.lines)] = normalize("NFC", cell)  # macOS stores accents apart from their letters
         return nan
 
     def frame(self, rows: Array) -> pd.DataFrame:
@@ -85,13 +86,19 @@ class Cells:
             raise self._not_a_number(column)
         if any(map(DRESSED_NUMBER.fullmatch, levels)):
             raise self._not_a_number(column)
-        if len({level.lower() for level in levels}) < len(levels):
-            log.warning("%s: levels of %s differ only in case: %s.", self.path, self.names[column], examples(levels, 6))
+        self._note_lookalikes(column, levels)
         labels = np.full(len(values), None, object)
         labels[list(words)] = list(words.values())
         labels[numbered] = [f"{value:.15g}" for value in values[numbered]]
         values[:] = nan
         return labels
+
+    def _note_lookalikes(self, column: int, levels: set[str]) -> None:
+        """They are not merged, since A+ and A- are two levels."""
+        spellings = Counter(map(plain_name, levels))
+        if alike := sorted(level for level in levels if spellings[plain_name(level)] > 1):
+            message = "%s: levels of %s differ only in case or punctuation, and are kept apart: %s."
+            log.warning(message, self.path, self.names[column], examples(alike, 6))
 
     def _not_a_number(self, column: int) -> InputError:
         row, word = next(item for item in self.words[column].items() if not DECIMAL_COMMA.fullmatch(item[1]))

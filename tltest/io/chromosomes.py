@@ -48,6 +48,7 @@ def normalise(name: str, autosomes: int | None = HUMAN_AUTOSOMES) -> str:
     With `autosomes` None, every number is an autosome.
     """
     bare = re.sub(r"^(chr|chromosome)_?(?=.)", "", name, flags=re.IGNORECASE)
+    bare = re.sub(r"^(\d+)\.0+$", r"\1", bare)  # a column with a missing value is saved as floats
     if not bare.isdecimal():
         return REFSEQ.get(bare.partition(".")[0]) or ALIASES.get(bare.upper(), bare)
     if autosomes is not None and 0 < int(bare) - autosomes <= len(CODED):
