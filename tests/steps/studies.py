@@ -104,7 +104,8 @@ class Run:
 
 
 def step(command, out, **settings):
-    return Run(command, out, getattr(tltest, command)(tltest.Settings(out=out, threads=1, device="cpu", **settings)))
+    settings = {"threads": 1, "device": "cpu"} | settings
+    return Run(command, out, getattr(tltest, command)(tltest.Settings(out=out, **settings)))
 
 
 def assert_same(found, expected, ignore=(), rtol=1e-3):

@@ -1,17 +1,20 @@
 """Refusals, reruns and the log."""
 
+import pickle
 import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import safetensors.numpy
 from click.testing import CliRunner
 from studies import assert_same, step
 
 import tltest
 from tltest import InputError
 from tltest.cli import cli
+from tltest.cohort.variants import GeneReader
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +58,34 @@ def test_a_truncated_checkpoint_is_refused(run, model, tmp_path, command, end):
     (path := tmp_path / "cut.ckpt").write_bytes(model.read_bytes()[:end])
     with pytest.raises(InputError, match=r"cut\.ckpt.*cut short"):
         run(command, model=path, no_overlap=True)
+
+
+@pytest.mark.parametrize("content", [pickle.dumps({"weights": [1.0]}), safetensors.numpy.save({"w": np.ones(3)})])
+def test_another_programs_checkpoint_is_refused(run, tmp_path, content):
+    (path := tmp_path / "other.ckpt").write_bytes(content)
+    with pytest.raises(InputError, match=r"other\.ckpt.*`tltest pretrain` wrote"):
+        run("test", model=path, no_overlap=True)
+
+
+def test_an_unwritable_out_is_refused_before_any_input_is_read(tmp_path, target_files, model):
+    (blocker := tmp_path / "file").write_text("no table")
+    with pytest.raises(InputError, match="--out"):
+        step("test", blocker / "out", model=model, **target_files | {"pheno": blocker})
+
+
+def test_one_bad_gene_does_not_end_a_run(run, tested, monkeypatch):
+    read = GeneReader.read
+
+    def failing(self, gene, *arguments):
+        if gene.name == "DOM":
+            raise np.linalg.LinAlgError("did not converge")
+        return read(self, gene, *arguments)
+
+    monkeypatch.setattr(GeneReader, "read", failing)
+    result = run("test")
+    assert result.genes.at["DOM", "status"] == "failed"
+    assert "did not converge" in result.log
+    assert_same(result.genes.drop("DOM"), tested.genes.drop("DOM"), ignore=["q_fdr"])
 
 
 @pytest.mark.parametrize("command", ["pretrain", "transfer", "test", "predict"])

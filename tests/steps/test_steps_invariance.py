@@ -65,8 +65,29 @@ def test_a_gene_alone_is_trained_as_in_a_batch(run, source, pretrained):
     assert_same(run("pretrain", source, gene="EPI").table, pretrained.table.query("gene == 'EPI'"), rtol=0.01)
 
 
-def test_small_batches_change_no_result(run, tested):
-    assert_same(run("test", memory=1).table, tested.table)
+@pytest.mark.parametrize("setting", [{"memory": 1}, {"threads": 3}])
+def test_batches_and_threads_change_no_result(run, source, pretrained, tested, setting):
+    assert_same(run("test", **setting).table, tested.table)
+    assert_same(run("pretrain", source, **setting).table, pretrained.table, rtol=0.01)
+
+
+@pytest.mark.parametrize("flag", ["extract", "exclude", "maf", "mac", "geno"])
+def test_a_filtered_variant_counts_as_absent_from_the_fileset(run, target, tmp_path, flag):
+    called = (~np.isnan(target.dosage)).sum(axis=1)
+    mac, autosomal = called - np.abs(np.nansum(target.dosage - 1, axis=1)), target.variants["chromosome"] != "X"
+    kept = {"maf": mac / called / 2 >= 0.27, "mac": mac >= 300, "geno": called >= 0.992 * 600}.get(flag, mac % 3 > 0)
+    target.variants["sid"][kept == (flag == "extract")].to_csv(tmp_path / "ids", header=False, index=False)
+    value = {"maf": 0.27, "mac": 300, "geno": 0.008}.get(flag, tmp_path / "ids")
+    assert 10 < kept[autosomal].sum() < 80
+    filtered, absent = run("test", chr="1-22", **{flag: value}), run("test", target.with_variants(kept), chr="1-22")
+    assert_same(filtered.table, absent.table)
+
+
+def test_keep_and_remove_count_as_another_fileset(run, target, tmp_path):
+    for name, rows in (("keep", slice(500)), ("remove", slice(100))):
+        target.pheno[["FID", "IID"]][rows].to_csv(tmp_path / name, sep=" ", header=False, index=False)
+    chosen = run("test", keep=tmp_path / "keep", remove=tmp_path / "remove")
+    assert_same(chosen.table, run("test", target.with_people(np.arange(100, 500))).table)
 
 
 def test_a_transferred_checkpoint_gives_its_sources_test(run, tested, transferred):

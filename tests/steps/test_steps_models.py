@@ -1,12 +1,14 @@
 """`pretrain`, `transfer` and `predict`, and the checkpoints between them."""
 
 from dataclasses import fields
+from pathlib import Path
 
 import numpy as np
 import pytest
 from studies import NAMES, SHARED, assert_same, genetic_values
 
 from tltest import InputError
+from tltest.config import read_config
 from tltest.io.checkpoint import Checkpoint
 
 
@@ -33,6 +35,32 @@ def test_a_checkpoint_holds_no_person_and_no_rare_variant(run, source):
     assert entry(path, "ADD").variants.id.tolist() == cohort.variants["sid"].tolist()[1:]
     assert b"ADD_0" not in path.read_bytes()
     assert b"S1999" not in path.read_bytes()
+
+
+def test_a_checkpoint_holds_the_sources_frequencies_and_linkage_disequilibrium(model, source):
+    gene, rows = entry(model, "EPI"), source.variants["gene"] == "EPI"
+    variants = source.variants[rows]
+    dosage = np.array([source.genotype(name) for name in variants["sid"]])
+    dosage = np.where((gene.variants.a1 == variants["allele_1"].to_numpy())[:, None], dosage, 2 - dosage)
+    assert gene.variants.pos.tolist() == variants["bp_position"].tolist()
+    assert set(gene.model.used) <= set(gene.panel)
+    np.testing.assert_allclose(gene.frequency, dosage.mean(axis=1) / 2, rtol=1e-4)
+    np.testing.assert_allclose(gene.ld, np.corrcoef(dosage)[gene.panel], atol=1e-3)
+
+
+def test_a_window_widens_the_gene_for_the_source_and_the_target(run, source):
+    trained = run("pretrain", source, gene="NEIGHBOUR", window_kb=7)
+    for table in (trained.table, run("test", model=trained.path(".ckpt")).table):
+        assert table.loc[0, ["start", "end", "n_variants"]].tolist() == [1_003_000, 1_026_000, 17]
+
+
+def test_the_papers_settings_run_its_method_and_find_its_kind_of_gene(run, source):
+    paper = read_config(Path(__file__).parents[2] / "configs" / "paper.yaml") | {"gene": ["ONX", "NULL"]}
+    path = run("pretrain", source, **paper).path(".ckpt")
+    genes = run("test", model=path, **paper).genes
+    assert entry(path, "ONX").model.linear.size == 0
+    assert (genes.loc["ONX", ["p_perm", "p_perm_direct"]] < 0.01).all()
+    assert (genes.loc["NULL", ["p_perm", "p_perm_direct"]] > 0.05).all()
 
 
 def test_transfer_leaves_everything_below_the_output_layer_bit_for_bit(model, transferred):
