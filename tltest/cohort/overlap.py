@@ -45,7 +45,8 @@ def _list_problem(checkpoint: Checkpoint) -> tuple[str, str] | None:
     path, expected = samples_path(checkpoint.path), checkpoint.about.get("samples_digest")
     remedy = f"Put the .samples file that came with it there, or {_VOUCH}"
     if not expected:
-        return f"{checkpoint.path}: has no list of the people behind it", f"To use it, {_VOUCH}"
+        cause = "was made from summary statistics, which do not say who was in the GWAS"
+        return f"{checkpoint.path}: {cause}", f"People in both would make p-values too small. To go on, {_VOUCH}"
     if not path.is_file():
         return f"{path}: not found, so the people whom {checkpoint.path} was trained on are unknown", remedy
     if digest(path.read_text(encoding="utf-8", errors="replace")) != expected:

@@ -14,9 +14,11 @@ def inspect(path: Path | str) -> str:
     """A description in YAML."""
     checkpoint = Checkpoint(Path(path))
     about, samples = dict(checkpoint.about), samples_path(checkpoint.path)
+    layout = about.pop("sumstats", None)
     summary = {
         "checkpoint": str(path),
         "format": FORMAT,
+        "source": f"summary statistics ({layout}), so it has no hidden layers" if layout else "individual data",
         "people": about.pop("n"),
         "list of people": str(samples) if samples.exists() else "absent, so test and transfer need --no-overlap",
         "traits": _first(about.pop("traits")),
