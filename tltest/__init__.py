@@ -41,6 +41,10 @@ __all__ = [
     "transfer",
 ]
 
+# A subpackage's first import binds its name here. Let that happen now, so that the name stays free for the function.
+import_module("tltest.report")
+del globals()["report"]
+
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:

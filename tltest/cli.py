@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -103,6 +104,8 @@ def run(study: Path, config: Files, flags: Values) -> None:
         if results.transfer is not None:
             click.echo(f"\n{name}: prediction\n{display.efficiency(results.transfer)}")
         click.echo(f"\n{name}: association\n{display.top_genes(results.test, results.transfer is not None)}")
+    last = [*cohorts][-1]
+    click.echo(f"\nReport: {os.path.normpath(str(cohorts[last].out).removesuffix(f'.{last}'))}.html")
 
 
 @cli.command()

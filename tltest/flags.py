@@ -1,6 +1,7 @@
 """Click options made from the settings, which take lists the ways that PLINK users type them."""
 
 from dataclasses import Field
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -51,8 +52,11 @@ def _option(setting: Field[Any]) -> click.Option:
         opposite = "" if setting.name.startswith("no_") or setting.name == "force" else f"/--no-{flag[2:]}"
         return click.Option([flag + opposite], is_flag=True, default=None, help=text)
     text += f" [default: {default}]" if default else ""
-    completion = click.Path(readable=False) if kind(setting) is Path else click.STRING
-    return click.Option([flag], multiple=True, type=completion, metavar=placeholder(setting), help=text)
+    option = partial(click.Option, [flag], multiple=True, metavar=placeholder(setting), help=text)
+    if kind(setting) is Path:
+        return option(type=click.Path(readable=False))  # so that the shell completes file names
+    choices = get_args(kind(setting)) if get_origin(kind(setting)) is Literal else ()
+    return option(shell_complete=lambda _context, _option, typed: [each for each in choices if each.startswith(typed)])
 
 
 def _repeat_flags(args: list[str], lists: set[str]) -> list[str]:

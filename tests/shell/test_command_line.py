@@ -1,6 +1,9 @@
 import errno
+import os
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -104,5 +107,28 @@ def test_the_terminal_shows_the_papers_layouts_with_the_strongest_gene_first():
 
 
 def test_every_public_name_resolves():
+    import_module("tltest.report.page")  # the subpackage must not take the function's name
     assert all(callable(getattr(tltest, name)) for name in tltest.__all__)
     assert not hasattr(tltest, "absent")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("tltest rep", ["report"]), ("tltest test --shrink-to s", ["source"]), ("tltest report --gene-", ["--gene-list"])],
+)
+def test_bash_completes_commands_flags_and_choices(typed, offered):
+    """With the script that the manual tells users to load."""
+    script = f"""
+        eval "$(_TLTEST_COMPLETE=bash_source tltest)"
+        COMP_WORDS=({typed}) COMP_CWORD={typed.count(" ")}
+        _tltest_completion tltest
+        echo "${{COMPREPLY[@]}}"
+    """
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.stdout.split() == offered, done.stderr
+
+
+def test_flags_that_take_a_path_complete_file_names():
+    asked = {"_TLTEST_COMPLETE": "bash_complete", "COMP_WORDS": "tltest test --pheno sa", "COMP_CWORD": "3"}
+    assert CliRunner().invoke(cli, env=asked, prog_name="tltest").output.strip() == "file,sa"

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tltest.io.records import Gene
 from tltest.report.cohorts import Cohort, targets
-from tltest.report.genes import file_names, labels, strongest_first
+from tltest.report.genes import best_rows, file_names, labels, locate, strongest_first
 
 MANY_GENES = 50  # from here on, Manhattan and QQ plots
 MOST_TRAITS = 3  # that get them, in each cohort
@@ -47,6 +47,10 @@ class Contents:
         families = [family for cohort in self.cohorts if cohort.command == "test" for family in _families(cohort)]
         stems = file_names(family.title for family in families)
         return {f"manhattan.{stem}": family for stem, family in zip(stems, families, strict=True)}
+
+    def rows(self, cohort: Cohort, table: pd.DataFrame, genes: Sequence[Gene]) -> pd.DataFrame:
+        """From one of the cohort's tables, indexed by the place in `genes`."""
+        return best_rows(table, [locate(gene, cohort, self.cohorts) for gene in genes])
 
     @property
     def figures(self) -> list[str]:

@@ -1,29 +1,25 @@
 """The paper's Figures 3 to 5: the transferred model against the direct one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from tltest.io.records import Gene
 from tltest.report.drawing import DARK, MANY_POINTS, legend, look, p_axis, panels, short
-from tltest.report.genes import best_row
 
 
-def efficiency_figure(tables: Mapping[str, pd.DataFrame], genes: Mapping[Gene, str]) -> Figure:
-    """A row for each gene and a panel for each cohort."""
+def efficiency_figure(tables: Mapping[str, pd.DataFrame], genes: Sequence[str]) -> Figure:
+    """A row for each gene and a panel for each cohort. A table's index is the place in `genes`."""
     figure, columns = panels(len(tables), 1.0 + 0.25 * len(genes))
     for number, (axes, (name, table)) in enumerate(zip(columns, tables.items(), strict=True)):
-        rows = {y: row for y, gene in enumerate(genes) if (row := best_row(table, gene)) is not None}
-        found = pd.DataFrame(rows, index=table.columns).T
-        folds, y = found.filter(regex=r"^fold_").to_numpy(float), np.array(list(rows))
+        folds, y = table.filter(regex=r"^fold_").to_numpy(float), table.index.to_numpy(int)
         axes.axvline(1, color=DARK, linewidth=0.6, linestyle="--")
         axes.hlines(y, folds.min(axis=1), folds.max(axis=1), color=look(number)["color"], linewidth=0.8, alpha=0.5)
-        marks = look(number) | {"marker": "|", "markeredgewidth": 0.9}
+        marks = look(number, marker="|", markeredgewidth=0.9)
         (fold,) = axes.plot(folds.ravel(), y.repeat(folds.shape[1]), **marks, markersize=5)
-        (overall,) = axes.plot(found["overall"].to_numpy(float), y, **look(number) | {"marker": "o"}, markersize=6.5)
-        axes.set_yticks(range(len(genes)), list(map(short, genes.values())), style="italic")
+        (overall,) = axes.plot(table["overall"].to_numpy(float), y, **look(number, marker="o"), markersize=6.5)
+        axes.set_yticks(range(len(genes)), list(map(short, genes)), style="italic")
         axes.set(title=short(name, 24), ylim=(len(genes) - 0.5, -0.5), xlabel="Relative efficiency")
         axes.locator_params("x", nbins=5)
     legend(figure, [(overall, "All folds"), (fold, "One fold"), (columns[0].lines[0], "Equal error")])

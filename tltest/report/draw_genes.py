@@ -1,78 +1,90 @@
 """The paper's Figure 6, and where each top gene's signal came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from tltest.io.records import Gene
-from tltest.report.drawing import DARK, GREY, LOG_P, blank, legend, look, p_axis, panels, short
-from tltest.report.genes import PARTS, best_row
+from tltest.report.drawing import DARK, GREY, LOG_P, TINT, blank, legend, look, p_axis, panels, short
+from tltest.report.genes import PARTS
 
-_MOST_WITH_BARS = 150  # variants; beyond it, only the model's have their intervals drawn
-_SHADE = "#f3e7b3"
+_FEW = 100  # variants. With more, they get no stripes, and only the strongest get intervals
 
 
 def heterogeneity_figure(table: pd.DataFrame, title: str, colours: Mapping[str, int]) -> Figure:
     """The variants stand evenly spaced in their order along the gene. `colours` gives each target's number."""
-    tested = table.dropna(subset="p_het").drop_duplicates("order")
-    heights = (1.15, 1.5, 0.75)[: 3 if len(tested) else 2]
-    figure = blank(sum(heights) + 1.4)
-    rows = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    count, populations = table["order"].max() + 1, table["rank"].nunique()
-    size, entries = float(np.clip(24 / np.sqrt(count), 1.8, 4.5)), []
-    for rank, own in table.groupby("rank"):
-        first = own.iloc[0]
-        x = own["order"] + 0.7 * ((rank + 0.5) / populations - 0.5)
-        marks = look(colours[first["cohort"]]) if first["role"] == "target" else _source_look(rank)
-        (points,) = rows[0].plot(x, own["log10p"], **marks, markersize=size)
-        bars = (own["in_model"] == 1) | (count <= _MOST_WITH_BARS)
-        low, high = ((own["effect"] + z * own["se"])[bars] for z in (-1.96, 1.96))
-        rows[1].vlines(x[bars], low, high, color=marks["color"], linewidth=size / 6, alpha=0.7)
-        rows[1].plot(x, own["effect"], **marks, markersize=size)
-        entries.append((points, _label(first, table["pheno"].nunique() > 1)))
-    p_axis(rows[0], table["log10p"].max())
-    rows[0].set_title(short(title, 60), style="italic")
-    rows[1].axhline(0, color=GREY, linewidth=0.6, zorder=0)
-    rows[1].set_ylabel("Effect per allele (95% CI)")
-    if len(tested):
-        entries.append((_equal_effects(rows[2], tested, size), "Bonferroni in the gene"))
-    used = table["order"][table["in_model"] == 1].unique()
-    bands = [(at - 0.47, 0.94) for at in used]
-    shades = [a.broken_barh(bands, (0, 1), transform=a.get_xaxis_transform(), color=_SHADE, zorder=0) for a in rows]
-    _positions(rows[-1], table)
-    legend(figure, entries + [(shades[0], "Used by the model")] * bool(len(used)))
+    tested, count = table.dropna(subset="p_het").drop_duplicates("order"), table["order"].max() + 1
+    weights = table.groupby("order")["model_weight"].max().dropna()
+    heights = {"p": 1.2, "effect": 1.5} | ({"equal": 0.7} if len(tested) else {})
+    heights |= {"weight": 0.55} if weights.any() else {}
+    figure = blank(sum(heights.values()) + 1.4)
+    axes = dict(
+        zip(heights, figure.subplots(len(heights), sharex=True, height_ratios=[*heights.values()]), strict=True)
+    )
+    size = float(np.clip(24 / np.sqrt(count), 1.8, 4.5))
+    entries = _populations(axes["p"], axes["effect"], table, colours, size)
+    axes["p"].set_title(short(title, 60))
+    if "equal" in axes:
+        entries.append((_equal_effects(axes["equal"], tested, size), "Bonferroni in the gene"))
+    if "weight" in axes:
+        axes["weight"].vlines(weights.index, 0, weights, color=DARK, linewidth=np.clip(200 / count, 0.8, 7))
+        axes["weight"].set(ylabel="Weight in\nthe model", ylim=(0, None))
+    stripes = [(at - 0.5, 1) for at in range(0, count, 2) if count <= _FEW]
+    for each in axes.values():
+        each.broken_barh(stripes, (0, 1), transform=each.get_xaxis_transform(), facecolor=TINT, zorder=0)
+    _positions(figure.axes[-1], table)
+    legend(figure, entries)
     figure.align_ylabels()
     return figure
 
 
-def parts_figure(tables: Mapping[str, pd.DataFrame], genes: Mapping[Gene, str]) -> Figure:
-    """The parts of p: a row for each gene and a panel for each cohort."""
+def _populations(
+    upper: Axes, lower: Axes, table: pd.DataFrame, colours: Mapping[str, int], size: float
+) -> list[tuple[object, str]]:
+    """P-values above and effects below. Returns the legend's entries."""
+    entries: list[tuple[object, str]] = []
+    strength = table.groupby("order")["log10p"].max()
+    with_bars = strength.index if len(strength) <= _FEW else strength.nlargest(_FEW // 5).index
+    for step, (rank, own) in enumerate(table.groupby("rank")):
+        first, x = own.iloc[0], own["order"] + 0.75 * ((step + 0.5) / table["rank"].nunique() - 0.5)
+        is_target, bars = first["role"] == "target", own["order"].isin(with_bars)
+        marks = look(colours[first["cohort"]]) if is_target else look(0, color=GREY if rank else DARK, marker="d")
+        marks |= {"markersize": size, "zorder": 2 if is_target else 3}
+        entries.append((upper.plot(x, own["log10p"], **marks)[0], _label(first, table["pheno"].nunique() > 1)))
+        low, high = ((own["effect"] + z * own["se"])[bars] for z in (-1.96, 1.96))
+        lower.vlines(x[bars], low, high, color=marks["color"], linewidth=size / 6, alpha=0.7)
+        lower.plot(x, own["effect"], **marks)
+    p_axis(upper, table["log10p"].max())
+    lower.axhline(0, color=GREY, linewidth=0.6, zorder=1)
+    lower.set_ylabel("Effect per allele (95% CI)")
+    return entries
+
+
+def parts_figure(tables: Mapping[str, pd.DataFrame], genes: Sequence[str]) -> Figure:
+    """The parts of p: a row for each gene and a panel for each cohort. A table's index is the place in `genes`."""
     figure, columns = panels(len(tables), 1.1 + 0.3 * len(genes))
     largest = 1.0
     for axes, (name, table) in zip(columns, tables.items(), strict=True):
-        rows = {y: row for y, gene in enumerate(genes) if (row := best_row(table, gene)) is not None}
-        found, entries = pd.DataFrame(rows, index=table.columns).T, []
+        entries = []
         for y in range(0, len(genes), 2):
-            axes.axhspan(y - 0.5, y + 0.5, color="#f2f2f2", linewidth=0, zorder=0)
+            axes.axhspan(y - 0.5, y + 0.5, color=TINT, linewidth=0, zorder=0)
         for number, (part, label) in enumerate(PARTS.items()):
-            x = -np.log10(found[part].to_numpy(float))
+            x = -np.log10(table[part].to_numpy(float))
             entries.append(
-                (axes.plot(x, found.index + 0.18 * (number - 1.5), **look(number), markersize=4.5)[0], label)
+                (
+                    axes.plot(x, table.index.to_numpy(int) + 0.18 * (number - 1.5), **look(number), markersize=4.5)[0],
+                    label,
+                )
             )
             largest = np.nanmax(x, initial=largest)
-        axes.set_yticks(range(len(genes)), list(map(short, genes.values())), style="italic")
+        axes.set_yticks(range(len(genes)), list(map(short, genes)), style="italic")
         axes.set(title=short(name, 24), ylim=(len(genes) - 0.5, -0.5))
     for axes in columns:
         p_axis(axes, largest, "x")
     legend(figure, entries)
     return figure
-
-
-def _source_look(rank: int) -> dict:
-    return {"color": GREY if rank else DARK, "marker": "d", "linestyle": ""}
 
 
 def _label(row: pd.Series, with_trait: bool) -> str:

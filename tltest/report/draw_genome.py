@@ -62,17 +62,18 @@ def _chromosome_ticks(axes: Axes, middles: pd.Series) -> None:
 
 
 def _name(axes: Axes, x: Array, y: Array, names: list[str]) -> None:
-    """The strongest genes, but none on top of another."""
+    """The strongest genes, where the name covers neither another name nor a stronger gene's point."""
     axes.autoscale_view()
+    spots = (axes.transData - axes.transAxes).transform(np.column_stack([x, y]))  # (genes, 2), from 0 to 1
     taken: list[tuple[float, float, float]] = []
-    for place, name in zip(zip(x, y, strict=True), (short(name, 16) for name in names), strict=True):
-        across, up = axes.transAxes.inverted().transform(axes.transData.transform(place))
-        half = 0.0075 * len(name)
+    for i, name in enumerate(short(name, 16) for name in names):
+        (across, up), half = spots[i], 0.009 * len(name)
         side = "left" if across < half else "right" if across > 1 - half else "center"
         across += {"left": half, "center": 0, "right": -half}[side]
-        if len(taken) < NAMED and all(abs(across - a) > half + h or abs(up - u) > 0.08 for a, u, h in taken):
+        covers = ((np.abs(spots[:i, 0] - across) < half + 0.01) & (spots[:i, 1] < up + 0.09)).any()
+        if not covers and len(taken) < NAMED and all(abs(across - a) > half + h or u > up + 0.08 for a, u, h in taken):
             taken.append((across, up, half))
-            axes.annotate(name, place, (0, 3), textcoords="offset points", ha=side, fontsize=6.5, style="italic")
+            axes.annotate(name, (x[i], y[i]), (0, 3), textcoords="offset points", ha=side, fontsize=6.5, style="italic")
 
 
 def _qq(axes: Axes, observed: Array) -> object:

@@ -10,21 +10,21 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from tltest.display import printable
 
 WIDTH = 7.0  # inches: two columns of a journal
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe and Ito's
 MARKERS = "o^sDvPX"  # so that colour is never the only cue
-DARK, GREY = "#333333", "#999999"
+DARK, GREY, TINT = "#333333", "#999999", "#f2f2f2"
 LOG_P = "\N{MINUS SIGN}log\N{SUBSCRIPT ONE}\N{SUBSCRIPT ZERO} p"
 MANY_POINTS = 2000  # from here on, a PDF holds them as an image
 _LINEAR_TO = 10  # -log10 p, where the axis is compressed
 _STYLE = {
     "text.parse_math": False,  # a name with dollar signs stays text
     "font.size": 8,
-    "axes.titlesize": 9,
-    "axes.titleweight": "bold",
+    "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -68,8 +68,12 @@ def save(figure: Figure, png: Path, pdf: Path) -> None:
     figure.savefig(pdf, metadata={"CreationDate": None})
 
 
-def look(number: int) -> dict[str, Any]:
-    return {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number % len(MARKERS)], "linestyle": ""}
+def look(number: int, **changes: Any) -> dict[str, Any]:
+    return {
+        "color": COLOURS[number % len(COLOURS)],
+        "marker": MARKERS[number % len(MARKERS)],
+        "linestyle": "",
+    } | changes
 
 
 def short(name: str, most: int = 32) -> str:
@@ -79,8 +83,12 @@ def short(name: str, most: int = 32) -> str:
 
 def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
     """The labels are set afterwards, since matplotlib hides one that starts with an underscore."""
-    columns = max(1, min(len(entries), 100 // (6 + max(len(label) for _, label in entries))))
+    lines = -(-sum(len(label) + 7 for _, label in entries) // 110)
+    columns = -(-len(entries) // lines)
     box = figure.legend([each[0] for each in entries], ["x"] * len(entries), loc="outside lower center", ncols=columns)
+    for handle in box.legend_handles:
+        if isinstance(handle, Line2D):
+            handle.set_markersize(5)
     for text, (_, label) in zip(box.get_texts(), entries, strict=True):
         text.set_text(label)
 

@@ -18,15 +18,16 @@ MOST_ROWS = 30  # genes in a figure that has a row for each
 
 def figures(contents: Contents, effects: Mapping[Gene, pd.DataFrame]) -> Iterator[tuple[str, Figure]]:
     """Each with its name in `contents.figures`. Call it within `drawing.style`."""
-    genes = dict(list(contents.labels.items())[:MOST_ROWS])
-    compared = {each.name: table for each in contents.targets if (table := efficiencies(each)) is not None}
+    genes, labels = contents.genes[:MOST_ROWS], list(contents.labels.values())[:MOST_ROWS]
+    compared = {each: table for each in contents.targets if (table := efficiencies(each)) is not None}
     if compared and genes:
-        yield "efficiency", efficiency_figure(compared, genes)
+        rows = {cohort.name: contents.rows(cohort, table, genes) for cohort, table in compared.items()}
+        yield "efficiency", efficiency_figure(rows, labels)
     if any(len(table) >= MANY_GENES for table in compared.values()):
-        yield "efficiency.all", all_efficiencies_figure(compared)
-    helped = {each.name: each.table for each in contents.targets if each.source and each.command == "test"}
+        yield "efficiency.all", all_efficiencies_figure({cohort.name: table for cohort, table in compared.items()})
+    helped = [each for each in contents.targets if each.source and each.command == "test"]
     if helped and genes:
-        yield "parts", parts_figure(helped, genes)
+        yield "parts", parts_figure({each.name: contents.rows(each, each.table, genes) for each in helped}, labels)
     for name, family in contents.genome_figures.items():
         yield name, genome_figure(family.rows, short(family.title, 50))
     colours = {cohort.name: number for number, cohort in enumerate(contents.targets)}

@@ -48,18 +48,21 @@ def genes_of(table: pd.DataFrame) -> list[Gene]:
     return [Gene(*row) for row in zip(*(table[name].tolist() for name in KEY), strict=True)]
 
 
+def locate(gene: Gene, cohort: Cohort, cohorts: Sequence[Cohort]) -> Gene:
+    """The gene at this cohort's position. Two places are one gene on two builds, unless some cohort has both."""
+    places = {each: _namesakes(each.table, gene) for each in cohorts}
+    return places[cohort][0] if places[cohort] and all(len(found) < 2 for found in places.values()) else gene
+
+
 def rows_of(table: pd.DataFrame, gene: Gene) -> pd.DataFrame:
-    """The gene's rows. In a cohort on another build, it is the only gene of that name on the chromosome."""
-    named = table[(table["gene"] == gene.name) & (table["chrom"] == gene.chrom)]
-    if len(named.drop_duplicates(KEY)) == 1:
-        return named
-    return named[(named["start"] == gene.start) & (named["end"] == gene.end)]
+    near = table[(table["start"] == gene.start) & (table["end"] == gene.end)]
+    return near[(near["gene"] == gene.name) & (near["chrom"] == gene.chrom)]
 
 
-def best_row(table: pd.DataFrame, gene: Gene) -> pd.Series | None:
-    """For the trait with which the gene is most associated."""
-    rows = rows_of(table, gene)
-    return strongest_first(rows).iloc[0] if len(rows) else None
+def best_rows(table: pd.DataFrame, genes: Sequence[Gene]) -> pd.DataFrame:
+    """Each gene's row for the trait with which it is most associated, indexed by its place in `genes`."""
+    rows = [strongest_first(rows_of(table, gene)).head(1) for gene in genes]
+    return pd.concat(rows).set_axis([place for place, row in enumerate(rows) if len(row)])
 
 
 def labels(genes: Sequence[Gene]) -> dict[Gene, str]:
@@ -80,8 +83,13 @@ def file_names(names: Iterable[str]) -> list[str]:
     return list(stems.values())
 
 
+def _namesakes(table: pd.DataFrame, gene: Gene) -> list[Gene]:
+    named = table[table["gene"] == gene.name]
+    return genes_of(named[named["chrom"] == gene.chrom].drop_duplicates(KEY))
+
+
 def _distinct(genes: list[Gene], tables: Sequence[pd.DataFrame]) -> list[Gene]:
-    """Two places are two genes only if some cohort has both. Otherwise they are one gene on two builds."""
+    """Each gene once, where cohorts have it on different builds."""
     repeated = set()
     for table in tables:
         places = table.drop_duplicates(KEY)

@@ -9,24 +9,24 @@ from scipy.special import chdtrc
 
 from tltest.io.records import Array, Gene
 from tltest.report.cohorts import Cohort, source_name, targets
-from tltest.report.genes import best_row, rows_of
+from tltest.report.genes import genes_of, locate, rows_of
 from tltest.report.lineup import Lineup, is_moved
 from tltest.report.variants import Listing
 from tltest.stats.tails import two_sided
 
-COLUMNS = ["gene", "chrom", "start", "end", "id", "pos", "a1", "a2", "cohort", "role", "pheno", "n", "in_model"]
-COLUMNS += ["frequency", "effect", "se", "p", "log10p", "p_vs_source", "q", "q_df", "p_het"]
+COLUMNS = ["gene", "chrom", "start", "end", "id", "pos", "a1", "a2", "cohort", "role", "pheno", "n"]
+COLUMNS += ["frequency", "effect", "se", "p", "log10p", "p_vs_source", "q", "q_df", "p_het", "in_model", "model_weight"]
 SMALLEST_P = 1e-300
 OTHER_UNITS = 1.5  # a larger ratio of the traits' standard deviations suggests it
 
 
 def heterogeneity(gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohort, Listing]) -> pd.DataFrame:
     """A row for each variant in each population that has its effect. `order` counts the variants along the gene."""
-    lineup, blocks = Lineup(), []
+    lineup, blocks = Lineup(), list[pd.DataFrame]()
     for cohort, rows in _listed(gene, cohorts, listings):
         source = json.dumps(cohort.source, sort_keys=True)
         index, sign = lineup.add(rows, source)
-        own = _effects(rows, "", index, sign) | {"pheno": rows["pheno"].iloc[0], "n": _people(cohort, gene)}
+        own = _effects(rows, "", index, sign) | {"pheno": rows["pheno"].iloc[0], "n": _people(cohort, rows)}
         own["compared"] = not cohort.several_traits or own["pheno"] == _reference_trait(cohort, gene, blocks, own)
         if cohort.source:
             theirs = _effects(rows, "source_", index, sign) | {"n": cohort.source.get("n", np.nan), "compared": True}
@@ -43,8 +43,8 @@ def heterogeneity(gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohor
     table = table.assign(rank=pd.factorize(table["population"])[0]).join(lineup.variants.drop(columns="pos"), "index")
     table = table.sort_values(["place", "index", "rank"]).reset_index(drop=True)
     log_p = log_p_of_t((table["effect"] / table["se"]).to_numpy(float), table["n"].to_numpy(float) - 2)
-    about = {"gene": gene.name, "chrom": gene.chrom, "start": gene.start, "end": gene.end, "pos": table["place"]}
-    table = table.assign(**about, p=_probability(log_p), log10p=-log_p / np.log(10), **cochran(table))
+    table = table.assign(gene=gene.name, chrom=gene.chrom, start=gene.start, end=gene.end, pos=table["place"])
+    table = table.assign(p=_probability(log_p), log10p=-log_p / np.log(10), **cochran(table))
     return table.assign(order=pd.factorize(table["index"])[0]).reindex(columns=[*COLUMNS, "order", "rank", "compared"])
 
 
@@ -88,7 +88,7 @@ def _listed(
     """The rows with an effect on either side. Cohorts on the source's build come first, and set the positions."""
     found = []
     for cohort in targets(cohorts):
-        rows = rows_of(listings[cohort].rows, gene) if cohort in listings else pd.DataFrame()
+        rows = rows_of(listings[cohort].rows, locate(gene, cohort, cohorts)) if cohort in listings else pd.DataFrame()
         if len(rows) and len(rows := rows.dropna(subset=["se", "source_se"], how="all")):
             found.append((cohort, rows.reset_index(drop=True)))
     return sorted(found, key=lambda each: (each[0].source is None, is_moved(each[1])))
@@ -96,13 +96,15 @@ def _listed(
 
 def _effects(rows: pd.DataFrame, side: str, index: Array, sign: Array) -> dict:
     frequency, effect, se = (rows[side + name].to_numpy(float) for name in ("frequency", "effect", "se"))
-    frequency, used = np.where(sign < 0, 1 - frequency, frequency), rows["in_model"].to_numpy(float)
-    return {"index": index, "frequency": frequency, "effect": sign * effect, "se": se, "in_model": used}
+    frequency = np.where(sign < 0, 1 - frequency, frequency)
+    model = {name: rows[name].to_numpy(float) for name in ("in_model", "model_weight")}
+    return {"index": index, "frequency": frequency, "effect": sign * effect, "se": se} | model
 
 
-def _people(cohort: Cohort, gene: Gene) -> float:
-    row = best_row(cohort.table, gene)
-    return np.nan if row is None else row["n"]
+def _people(cohort: Cohort, rows: pd.DataFrame) -> float:
+    """For the gene and the trait of these variants."""
+    own = rows_of(cohort.table, genes_of(rows.head(1))[0])
+    return own["n"][own["pheno"] == rows["pheno"].iloc[0]].max()
 
 
 def _source_trait(cohort: Cohort, gene: Gene) -> str:

@@ -10,9 +10,11 @@ import pandas as pd
 from tltest.display import decimals, from_log, number
 from tltest.io.records import Gene
 from tltest.report.cohorts import Cohort
-from tltest.report.genes import PARTS, best_row, strongest_first
+from tltest.report.contents import Contents
+from tltest.report.genes import PARTS, strongest_first
 
 MOST_ROWS = 50_000  # the strongest; a page with more would be too large to send
+MOST_VARIANTS = 5  # of a model; the table of heterogeneity has them all
 _TABLE_1 = {"delta": "\N{GREEK CAPITAL LETTER DELTA}", "sigma": "\N{GREEK SMALL LETTER SIGMA}", "p_perm": "p-value"}
 
 
@@ -70,30 +72,33 @@ def training(cohort: Cohort) -> Table:
     return Table([*_names(top), *columns, *_about(top)], len(table))
 
 
-def signal(gene: Gene, cohorts: Sequence[Cohort]) -> Table | None:
-    """The gene's p and its parts in each cohort."""
-    found = {each.name: best_row(each.table, gene) for each in cohorts if each.command == "test"}
-    rows = pd.DataFrame({name: row for name, row in found.items() if row is not None}).T
-    if not len(rows):
+def signal(gene: Gene, contents: Contents) -> Table | None:
+    """The gene's p and its parts in each target."""
+    tested = [each for each in contents.targets if each.command == "test"]
+    found = [contents.rows(each, each.table, [gene]).assign(cohort=each.name) for each in tested]
+    found = [rows for rows in found if len(rows)]
+    if not found:
         return None
+    rows = pd.concat(found).set_index("cohort")
     columns = [_text("Cohort", rows.index), _text("Trait", rows["pheno"]), *_known(rows, {"log10p": "p"}, "", from_log)]
     columns += _known(rows, PARTS, "Parts of p") + _known(rows, {"z_transfer": "z_transfer", "coverage": "Coverage"})
     return Table([*columns, _text("Strongest evidence", (_origin(row) for _, row in rows.iterrows()))], len(rows))
 
 
 def model_variants(effects: pd.DataFrame) -> Table | None:
-    """The variants that the model uses, from a gene's table of heterogeneity."""
+    """The variants that the model leans on most, from a gene's table of heterogeneity."""
     used = effects[effects["order"].isin(effects["order"][effects["in_model"] == 1])]
     if not len(used):
         return None
-    variants = used.groupby("order").first()
-    columns = [_text("Variant", variants["id"]), *_known(variants, {"pos": "Position"}, "", _whole)]
-    columns.append(_text("Counted / other", variants["a1"] + " / " + variants["a2"]))
+    variants = used.groupby("order").first().sort_values(["model_weight", "log10p"], ascending=False)
+    total, variants = len(variants), variants.head(MOST_VARIANTS)
+    columns = [_text("Variant", variants["id"]), *_known(variants, {"model_weight": "Weight"}, "", decimals)]
+    columns.append(_text("Counted/other", variants["a1"] + "/" + variants["a2"]))
     for _, own in used.groupby("rank"):
         rows, name = own.set_index("order").reindex(variants.index), own["cohort"].iloc[0]
         columns += _known(rows, {"frequency": "Freq.", "effect": "Effect"}, name)
         columns += _known(rows, {"log10p": "p"}, name, from_log)
-    return Table([*columns, *_known(variants, {"p_het": "p_het"})], len(variants))
+    return Table([*columns, *_known(variants, {"p_het": "p_het"})], total)
 
 
 def _origin(row: pd.Series) -> str:

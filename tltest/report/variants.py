@@ -3,13 +3,14 @@
 import csv
 import gzip
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
 from tltest.io.outputs import TEXT
 from tltest.report.cohorts import Cohort
+from tltest.report.weights import with_weights
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Listing:
     rows: pd.DataFrame  # of the genes that were asked for
 
 
-def read_listing(cohort: Cohort, names: Collection[str]) -> Listing | None:
+def read_listing(cohort: Cohort, cohorts: Sequence[Cohort], names: Collection[str]) -> Listing | None:
     paths = cohort.beside("variants")
     if not paths:
         return None
@@ -34,4 +35,4 @@ def read_listing(cohort: Cohort, names: Collection[str]) -> Listing | None:
     rows = pd.DataFrame(kept, columns=header, dtype=object)
     for name in rows.columns.difference([*TEXT, "fate"]):
         rows[name] = pd.to_numeric(rows[name], errors="coerce")
-    return Listing(fates, rows)
+    return Listing(fates, with_weights(rows, cohort, cohorts))

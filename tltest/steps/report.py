@@ -16,6 +16,7 @@ from tltest.report.genes import drawn_genes
 from tltest.report.heterogeneity import COLUMNS, heterogeneity
 from tltest.report.page import page
 from tltest.report.variants import read_listing
+from tltest.report.weights import checkpoint_paths
 from tltest.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,8 @@ def report(prefixes: Sequence[Path | str], settings: Settings) -> Path:
     contents = Contents(cohorts, drawn_genes(cohorts, settings))
     figures = [suffix for name in contents.figures for suffix in _suffixes(name)]
     outputs = list(dict.fromkeys([".html", ".heterogeneity.tsv", *figures, *_earlier_figures(settings)]))
-    with Job("report", settings, outputs, [path for cohort in cohorts for path in cohort.files]) as job:
+    inputs = [path for cohort in cohorts for path in (*cohort.files, *checkpoint_paths(cohort, cohorts))]
+    with Job("report", settings, outputs, inputs) as job:
         if not job.done:
             _write(job, contents)
     return job.path(".html")
@@ -40,7 +42,9 @@ def report(prefixes: Sequence[Path | str], settings: Settings) -> Path:
 def _write(job: Job, contents: Contents) -> None:
     log.info("Cohorts: %s.", ", ".join(f"{cohort.name} ({cohort.prefix})" for cohort in contents.cohorts))
     names = {gene.name for gene in contents.genes}
-    listings = {cohort: found for cohort in contents.cohorts if (found := read_listing(cohort, names))}
+    listings = {
+        cohort: found for cohort in contents.cohorts if (found := read_listing(cohort, contents.cohorts, names))
+    }
     effects = {gene: table for gene in contents.genes if len(table := heterogeneity(gene, contents.cohorts, listings))}
     tables = [table[COLUMNS] for table in effects.values()] or [pd.DataFrame(columns=COLUMNS)]
     job.write_table(".heterogeneity.tsv", pd.concat(tables))
