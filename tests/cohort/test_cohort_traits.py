@@ -6,7 +6,7 @@ from tltest.errors import InputError
 from tltest.io.records import Gene
 
 N = 60
-GENE, X_GENE = Gene("A", "1", 1, 999), Gene("B", "X", 1, 999, id="ENSG01.4")
+GENE, X_GENE = Gene("A", "1", 1, 999), Gene("B", "X", 1, 999, id="ENSG00000000001.4")
 IS_CASE = np.arange(N) % 3 == 0
 
 
@@ -128,10 +128,10 @@ def test_sex_is_added_for_x_alone_and_only_if_needed(load, rng):
 
 
 def test_each_gene_finds_its_column(load, rng):
-    pheno = {"other": np.arange(N) % 3, "ENSG01.7": rng.normal(size=N), "a": rng.normal(size=N)}
+    pheno = {"other": np.arange(N) % 3, "ENSG00000000001.7": rng.normal(size=N), "a": rng.normal(size=N)}
     genes = (GENE, X_GENE, Gene("C", "2", 1, 9))
     traits = load(pheno, genes=genes, pheno_per_gene=True)
-    assert [traits.of_gene(gene) for gene in genes] == ["a", "ENSG01.7", None]
-    assert traits.names == ["ENSG01.7", "a"]
+    assert [traits.of_gene(gene) for gene in genes] == ["a", "ENSG00000000001.7", None]
+    assert traits.names == ["ENSG00000000001.7", "a"]
     with pytest.raises(InputError, match="columns must bear the genes' names"):
         load(pheno, genes=genes[2:], pheno_per_gene=True)

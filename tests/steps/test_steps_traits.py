@@ -46,6 +46,14 @@ def test_0_1_2_needs_a_trait_type(run, target, case):
         assert_same(run("test", cohort, trait_type=kind).table, run("test", target.with_traits(y=plain)).table)
 
 
+def test_a_trait_that_only_a_handful_of_people_have_is_not_tested(run, target):
+    first = np.arange(600)
+    traits = {"nine": first < 9, "all_but_nine": first >= 9, "spikes": (9 - first).clip(0), "ten": first < 10}
+    result = run("test", target.with_traits(**{name: 1 * y for name, y in traits.items()}), gene="NULL")
+    assert result.table["status"].tolist() == ["too_few_people"] * 3 + ["ok"]
+    assert "nine is the same for all but 9 of its 600 people" in result.log
+
+
 @pytest.mark.parametrize("as_words", [False, True])
 def test_a_covariate_that_separates_the_cases_is_named(run, target, case, as_words):
     ward = np.where(case, "cardiac", "general") if as_words else target.pheno["y"]

@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 
 SPARE_PEOPLE = 10  # residual degrees of freedom that a trait needs
+MIN_DIFFERENT = 10  # people without the trait's commonest value, such as cases; with fewer, p does not hold
 LISTED = 20  # traits that get a line of their own in the log
 
 
@@ -122,8 +123,12 @@ class _Grouper:
         if known.sum() <= SPARE_PEOPLE:
             cause = f"is known for {known.sum()} people who have every covariate, and needs over {SPARE_PEOPLE}"
             return self._skip(name, "too_few_people", cause)
-        if np.ptp(values[known]) == 0:
+        different = known.sum() - np.unique(values[known], return_counts=True)[1].max()
+        if not different:
             return self._skip(name, "constant_trait", f"is the same for all of its {known.sum()} people")
+        if different < MIN_DIFFERENT:
+            cause = f"is the same for all but {different} of its {known.sum()} people, and {MIN_DIFFERENT} must differ"
+            return self._skip(name, "too_few_people", cause)
         self._cases[name] = coded.case
         self._by_people[np.packbits(known).tobytes()][name] = Coded(values[known], coded.case)
 
