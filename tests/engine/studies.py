@@ -29,7 +29,7 @@ def assert_same_table(found, expected):
 def assert_same_checkpoint(found, expected):
     found, expected = Checkpoint(Path(found)), Checkpoint(Path(expected))
     assert found.genes == expected.genes
-    assert found.about["samples_digest"] == expected.about["samples_digest"]
+    assert found.about.get("samples_digest") == expected.about.get("samples_digest")
     for row in range(len(expected.genes)):
         ours, theirs = (safetensors.numpy.load(e) if (e := each.entry(row)) else {} for each in (found, expected))
         assert ours.keys() == theirs.keys()
