@@ -57,15 +57,17 @@ targets:
 | Key | Meaning |
 |---|---|
 | `out` | Each cohort's outputs start with `OUT.NAME`, as in `results/nicotine.sage.tsv` |
-| `settings` | Flags for every cohort |
+| `settings` | Flags for every cohort, and the report's `top` |
 | `source` | A `name` and the flags of `pretrain`, or `model: FILE.ckpt` for a source that is already trained |
 | `targets` | For each, a `name` and the flags of `transfer`, `test` and `predict` |
+| `slurm` | Optional: [run the steps as Slurm jobs](clusters.md#a-study-through-slurm) |
 
 From weakest to strongest: `settings`, the `--config` files, a cohort's own entry, the flags of `run`.
 
 `run` checks every cohort's files, then runs `pretrain`. With `compare`, it also tests the source by itself (PT-DNN).
 For each target it runs `kinship` (unless `grm` is set), `transfer`, `test` and `predict`.
-It skips the steps that are up to date, and redoes those that a change made stale. Files that `run` did not make are
+The report comes last, as `OUT.html`.
+`run` skips the steps that are up to date, and redoes those that a change made stale. Files that `run` did not make are
 replaced only with `--force`.
 """
 
