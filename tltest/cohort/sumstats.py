@@ -9,7 +9,7 @@ import numpy as np
 from tltest.cohort.alleles import Key, pair, relate
 from tltest.cohort.people import Cohort, spread
 from tltest.cohort.sumstats_store import FLAWS, RECORD, Store, hashes, places
-from tltest.cohort.survey import _CHANCE_SHARE, _compare, _same_strand
+from tltest.cohort.survey import CHANCE_SHARE, compare, is_same_strand
 from tltest.errors import InputError
 from tltest.io.genotypes import Genotypes
 from tltest.io.records import Array, Gene, Variants
@@ -87,19 +87,19 @@ class Gwas:
     def _survey(self, sample: Variants, possible: float) -> None:
         """Decide on build and strand. About `possible` variants of the sample could be in the file."""
         _, theirs, ours = self._candidates(sample)
-        placed, named = _compare(theirs, ours, "pos"), _compare(theirs, ours, "id")
+        placed, named = compare(theirs, ours, "pos"), compare(theirs, ours, "id")
         if named["moved"] > max(named["matched"] / 2, placed["matched"]):
             self._keys = ("id",)
             if "pos" in self._store.header.fields:
                 log.warning("Positions differ from the reference's where IDs agree: IDs are matched.")
-        elif placed["matched"] <= _CHANCE_SHARE * possible and not named["matched"]:
+        elif placed["matched"] <= CHANCE_SHARE * possible and not named["matched"]:
             raise InputError(
                 f"{self._store.header.path}: of {len(sample)} variants sampled from the reference, {placed['matched']} "
                 "match by position and alleles, and none by ID. The genome builds seem to differ, or the two cover "
                 f"other regions. The file has {self._store.example}; the reference has {sample.id[0]} at "
                 f"{sample.chrom[0]}:{sample.pos[0]}. Use a reference on the file's build, or give both the same rsIDs."
             )
-        self._same_strand = _same_strand(named if self._keys == ("id",) else placed)
+        self._same_strand = is_same_strand(named if self._keys == ("id",) else placed)
 
 
 def _rows(reference: Genotypes, genes: Sequence[Gene], others: Array | None = None) -> Array:
@@ -111,4 +111,4 @@ def _rows(reference: Genotypes, genes: Sequence[Gene], others: Array | None = No
         ] = 1
     if others is not None:
         inside[others] = True
-    return np.flatnonzero(inside)
+    return np.flatnonzero(inside).astype(np.uint32)

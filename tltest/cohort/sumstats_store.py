@@ -71,16 +71,11 @@ class Store:
         self._autosomes = settings.chr_set or (None if names & {"23", "24", "25", "26"} else count_autosomes(names))
         self.records = self._read(_keys(reference, wanted))
         self.alleles = np.array(list(self._pairs), object).reshape(-1, 2)  # the effect allele, and the other
-        self._orders = {key: self.records[key].argsort(kind="stable").astype(np.uint32) for key in ("pos", "id")}
-        self._sorted = {key: self.records[key][order] for key, order in self._orders.items()}
+        self._indices = {key: _Index(self.records[key]) for key in ("pos", "id")}
 
     def find(self, keys: dict[str, Array]) -> Array:
         """The records that have one of these values of "pos" or of "id". Rows that say the same count once."""
-        found = []
-        for key, values in keys.items():
-            first, last = (self._sorted[key].searchsorted(values[values != 0], side) for side in ("left", "right"))
-            counts = last - first
-            found.append(self._orders[key][np.arange(counts.sum()) + (last - counts.cumsum()).repeat(counts)])
+        found = [self._indices[key].rows(values[values != 0]) for key, values in keys.items()]
         records = self.records[np.unique(np.concatenate(found))]
         said = records.copy()
         said["id"][said["pos"] > 0] = 0  # a variant may be listed under two names
@@ -121,15 +116,40 @@ class Store:
         return records
 
 
+class _Index:
+    """Finds the rows of a column in 8 bytes each: a value's short form, and then its row."""
+
+    def __init__(self, column: Array) -> None:
+        self.column, self.entries = column, np.arange(len(column), dtype=np.uint64)
+        for start in range(0, len(column), _STEP):
+            self.entries[start : start + _STEP] |= _short(column[start : start + _STEP]).astype(np.uint64) << 32
+        self.entries.sort()
+
+    def rows(self, values: Array) -> Array:
+        low = _short(values).astype(np.uint64) << 32
+        first, last = self.entries.searchsorted(low), self.entries.searchsorted(low | 0xFFFF_FFFF, "right")
+        counts = last - first
+        rows = self.entries[np.arange(counts.sum()) + (last - counts.cumsum()).repeat(counts)].astype(np.uint32)
+        return rows[self.column[rows] == values.repeat(counts)]
+
+
+def _short(keys: Array) -> Array:
+    """32 bits, which a few other keys share."""
+    return (keys ^ keys >> 32).astype(np.uint32)
+
+
 def _keys(reference: Genotypes, rows: Array) -> Array:
-    """(2, r) the places and the IDs of these rows, each sorted."""
-    keys, variants = np.empty((2, len(rows)), np.int64), reference.variants
+    """(2, r) the short forms of the places and of the IDs of these rows, each sorted."""
+    keys, variants = np.empty((2, len(rows)), np.uint32), reference.variants
     for start in range(0, len(rows), _STEP):
         part = rows[start : start + _STEP]
-        keys[:, start : start + _STEP] = places(variants.chrom[part], variants.pos[part]), hashes(variants.id[part])
+        keys[:, start : start + _STEP] = _short(
+            np.array([places(variants.chrom[part], variants.pos[part]), hashes(variants.id[part])])
+        )
     keys.sort()
     return keys
 
 
 def _among(values: Array, ascending: Array) -> Array:
-    return (ascending.take(ascending.searchsorted(values), mode="clip") == values) & (values != 0)
+    short = _short(values)
+    return (ascending.take(ascending.searchsorted(short), mode="clip") == short) & (values != 0)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 _GENES = 200  # that are sampled
 _MAX_SHIFT = 5_000_000  # between builds, for nearly every gene
-_CLEAR_SHARE, _CHANCE_SHARE = 0.2, 0.03  # of variants that match by position
+_CLEAR_SHARE, CHANCE_SHARE = 0.2, 0.03  # of variants that match by position
 _STRAND_WITNESSES, _STRAND_ERRORS = 5, 0.01
 
 
@@ -31,19 +31,19 @@ def survey(checkpoint: Checkpoint, genotypes: Genotypes) -> Survey:
     """Decided on genes spread over the checkpoint, so the genes that a run asks for have no say."""
     genes, source = _sample(checkpoint, genotypes, 0)
     target = genotypes.variants[_union([genotypes.within(gene.chrom, gene.start, gene.end) for gene in genes])]
-    counts = _compare(source, target, "pos")
+    counts = compare(source, target, "pos")
     fewer = max(1, min(len(source), len(target)))
     if (share := counts["matched"] / fewer) < _CLEAR_SHARE:
         if counts["mismatched"] > fewer / 2:
             raise _other_alleles(checkpoint, source, target, counts["mismatched"])
         _, source = _sample(checkpoint, genotypes, _MAX_SHIFT)
-        named = _compare(source, genotypes.variants[rows_with_ids(genotypes, source)], "id")
+        named = compare(source, genotypes.variants[rows_with_ids(genotypes, source)], "id")
         if named["moved"] > max(named["matched"] / 2, share * len(source)):
             log.warning("Positions differ from the source's where IDs agree: the builds differ, so IDs are matched.")
-            return Survey(True, _same_strand(named))
-        if share < _CHANCE_SHARE and not named["matched"]:
+            return Survey(True, is_same_strand(named))
+        if share < CHANCE_SHARE and not named["matched"]:
             raise _nothing_shared(checkpoint, source, genotypes.variants, counts["matched"])
-    return Survey(False, _same_strand(counts))
+    return Survey(False, is_same_strand(counts))
 
 
 def rows_with_ids(genotypes: Genotypes, variants: Variants) -> Array:
@@ -79,7 +79,7 @@ def _union(parts: list[Array]) -> Array:
     return np.unique(np.concatenate(parts))
 
 
-def _compare(source: Variants, target: Variants, key: Key) -> Counter[str]:
+def compare(source: Variants, target: Variants, key: Key) -> Counter[str]:
     """How many variants match; of those, how many have moved, and how many SNVs show one strand or two."""
     pairing = pair(source, target, (key,), same_strand=True)
     counts = Counter(matched=int((pairing.match == "ambiguous_strand").sum()))
@@ -94,7 +94,7 @@ def _compare(source: Variants, target: Variants, key: Key) -> Counter[str]:
     return counts
 
 
-def _same_strand(counts: Counter[str]) -> bool:
+def is_same_strand(counts: Counter[str]) -> bool:
     witnesses = counts["flipped"] + counts["unflipped"]
     same = witnesses >= _STRAND_WITNESSES and counts["flipped"] <= _STRAND_ERRORS * witnesses
     verdict = "are matched" if same else "are not matched, since their strand is unknown"

@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -51,12 +52,13 @@ class FromSumstats:
         log.info("Reading %s as %s.", header.path, header.describe())
         if len(self.people) < SMALL_REFERENCE:
             log.warning("The reference has only %d people. About 500 of the GWAS's ancestry do well.", len(self.people))
-        self.gwas = Gwas(header, source.cohort, source.genes, source.rows, MIN_MAC)
 
     def run(self) -> None:
         source = self.source
         sizes = 8 * source.counts[source.rows].clip(max=MAX_KEPT) ** 2
-        tables = source.job.work(source.rows, sizes, self._fit)
+        fit = partial(self._fit, Gwas(self.header, source.cohort, source.genes, source.rows, MIN_MAC))
+        tables = source.job.work(source.rows, sizes, fit)
+        del fit  # the GWAS's rows make room for the checkpoint
         genes, counts = tables["genes"], fates(tables)
         if "no_n" in counts and "kept" not in counts:
             raise InputError(f"{self.header.path}: its column for n is empty. Give the GWAS's total with --n.")
@@ -65,15 +67,15 @@ class FromSumstats:
         _report_fit(genes, counts.get(CONTRADICTS, 0))
         log.info("The checkpoint has no hidden layers, and no list of people: test and transfer need --no-overlap.")
 
-    def _fit(self, rows: Array) -> Tables:
+    def _fit(self, gwas: Gwas, rows: Array) -> Tables:
         blocks, counts = [], Counter[str]()
         for row in rows.tolist():
             gene = self.source.genes[row]
             blocks.append(block := about(gene) | {"pheno": self.trait, "entry": b""})
             with guarded(gene, block):
-                prefer = self.gwas.strongest(gene) if self.source.counts[row] > MAX_KEPT else None
+                prefer = gwas.strongest(gene) if self.source.counts[row] > MAX_KEPT else None
                 data = self.source.reader.read(gene, self.people, prefer)
-                results = self.gwas.results(data.variants)
+                results = gwas.results(data.variants)
                 block |= {"n_variants": 0, "status": "no_variants" if len(data.variants) else data.status}
                 if (results.reasons == "").any():
                     block |= fit_gene(data, results)
@@ -82,7 +84,7 @@ class FromSumstats:
 
 
 def _report_fit(genes: pd.DataFrame, dropped: int) -> None:
-    log.info("%d variants were dropped because their z contradicts their neighbours'.", dropped)
+    log.info("Variants dropped because their z contradicts their neighbours': %d.", dropped)
     if (drift := genes["drift"].dropna()).size and drift.median() > OTHER_ANCESTRY:
         log.warning(
             "The standard errors imply other allele frequencies than the reference has (a dosage's standard deviation "
