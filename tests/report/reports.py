@@ -72,4 +72,4 @@ def effects(*prefixes, **settings):
     genes = drawn_genes(cohorts, tltest.Settings(**{"top": 100} | settings))
     names = {gene.name for gene in genes}
     listings = {cohort: found for cohort in cohorts if (found := read_listing(cohort, cohorts, names))}
-    return pd.concat([heterogeneity(gene, cohorts, listings) for gene in genes], ignore_index=True)
+    return pd.concat(filter(len, (heterogeneity(gene, cohorts, listings) for gene in genes)), ignore_index=True)

@@ -164,3 +164,11 @@ def test_other_units_are_pointed_out(own, table):
     packs = effects(own.step("test", "admixed", model=own.model, pheno=pheno, p_only=True), gene="CHRNA5")
     assert "scales differ" in caveats(packs)[0]
     assert caveats(table[table["gene"] == "CHRNA5"]) == []
+
+
+def test_log_odds_are_not_tested_against_a_quantitative_source(own):
+    pheno = own.with_traits("admixed", lambda cpd: {"smoker": 1 + (cpd > 0)})
+    table = effects(own.step("test", "admixed", model=own.model, pheno=pheno, p_only=True), gene="CHRNA5")
+    assert set(table["role"]) == {"source", "target"}
+    assert table[["p_het", "p_vs_source"]].isna().all(axis=None)
+    assert caveats(table) == ["Left out of the test of equal effects, since the trait is another: admixed."]

@@ -109,6 +109,22 @@ def test_the_source_needs_no_checkpoint_and_no_prefix(own, study):
     assert "No cohort was tested" in page.text
 
 
+def test_a_source_of_summary_statistics(own, study):
+    known = tltest.read_results(study.folder / "source.test.variants.tsv.gz").dropna(subset="se").drop_duplicates("id")
+    names = {"chrom": "chromosome", "pos": "base_pair_location", "a1": "effect_allele", "a2": "other_allele"}
+    names |= {"effect": "beta", "se": "standard_error"}
+    known[list(names)].rename(columns=names).to_csv(own.folder / "gwas.tsv", sep="\t", index=False)
+    files = {"sumstats": own.folder / "gwas.tsv", "genes": own.genes, "pheno": None, "covar": None}
+    source = own.step("pretrain", "source", "summary", n=3000, **files)
+    target = own.step("test", "admixed", model=f"{source}.ckpt", no_overlap=True)
+    page = own.report(source, study.folder / "source", target, gene="CHRNA5")
+    assert "GWAS summary statistics of summary (n = 3,000)" in page.text
+    assert "source Tested alone" in page.text  # the LD reference's people are not the GWAS's
+    by_cohort = page.effects.pivot_table("effect", "id", "cohort").dropna()
+    np.testing.assert_allclose(by_cohort["summary"], by_cohort["source"], rtol=1e-4)
+    assert page.effects["model_weight"].max() > 0
+
+
 def test_merged_shards_give_the_same_numbers(own, study):
     for shard in ("1/2", "2/2"):
         own.step("test", "admixed", model=own.model, shard=shard)

@@ -20,8 +20,8 @@ def efficiency_figure(tables: Mapping[str, pd.DataFrame], genes: Sequence[str]) 
         (fold,) = axes.plot(folds.ravel(), y.repeat(folds.shape[1]), **marks, markersize=5)
         (overall,) = axes.plot(table["overall"].to_numpy(float), y, **look(number, marker="o"), markersize=6.5)
         axes.set_yticks(range(len(genes)), list(map(short, genes)), style="italic")
-        axes.set(title=short(name, 24), ylim=(len(genes) - 0.5, -0.5), xlabel="Relative efficiency")
-        axes.locator_params("x", nbins=5)
+        axes.set(title=short(name), ylim=(len(genes) - 0.5, -0.5), xlabel="Relative efficiency")
+        axes.locator_params("x", nbins=4)
     legend(figure, [(overall, "All folds"), (fold, "One fold"), (columns[0].lines[0], "Equal error")])
     return figure
 
@@ -35,7 +35,7 @@ def all_efficiencies_figure(tables: Mapping[str, pd.DataFrame]) -> Figure:
         axes.plot(x, table["overall"], **look(number), markersize=3, alpha=0.5, rasterized=many)
         axes.axhline(1, color=DARK, linewidth=0.6, linestyle="--")
         p_axis(axes, largest, "x")
-        axes.set(title=short(name, 24), xlabel=axes.get_xlabel().replace(" p", " p in the source", 1))
+        axes.set(title=short(name), xlabel=axes.get_xlabel().replace(" p", " p in the source", 1))
         if axes.get_subplotspec().is_first_col():  # type: ignore[union-attr]
             axes.set_ylabel("Relative efficiency")
     return figure

@@ -80,7 +80,7 @@ def parts_figure(tables: Mapping[str, pd.DataFrame], genes: Sequence[str]) -> Fi
             )
             largest = np.nanmax(x, initial=largest)
         axes.set_yticks(range(len(genes)), list(map(short, genes)), style="italic")
-        axes.set(title=short(name, 24), ylim=(len(genes) - 0.5, -0.5))
+        axes.set(title=short(name), ylim=(len(genes) - 0.5, -0.5))
     for axes in columns:
         p_axis(axes, largest, "x")
     legend(figure, entries)
@@ -90,7 +90,7 @@ def parts_figure(tables: Mapping[str, pd.DataFrame], genes: Sequence[str]) -> Fi
 def _label(row: pd.Series, with_trait: bool) -> str:
     about = ["source"] * (row["role"] == "source" != row["cohort"]) + [short(row["pheno"], 16)] * with_trait
     about += [f"n = {row['n']:,.0f}"] if pd.notna(row["n"]) else []
-    return short(row["cohort"], 24) + (f" ({', '.join(about)})" if about else "")
+    return short(row["cohort"]) + (f" ({', '.join(about)})" if about else "")
 
 
 def _equal_effects(axes: Axes, tested: pd.DataFrame, size: float) -> object:

@@ -46,7 +46,7 @@ def _manhattan(axes: Axes, table: pd.DataFrame) -> object:
     else:
         _chromosome_ticks(axes, (starts + ends / 2) / widths.sum())
         axes.set(xlabel="Chromosome", xlim=(-0.01, 1.01))
-    order = np.flatnonzero(hit)[np.argsort(-y[hit], kind="stable")][: 10 * NAMED]
+    order = np.flatnonzero(hit)[np.argsort(-y[hit], kind="stable")][: 2 * NAMED]
     _name(axes, x[order], y[order], table["gene"].iloc[order].tolist())
     return found
 

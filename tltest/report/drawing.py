@@ -51,8 +51,8 @@ def blank(height: float) -> Figure:
 
 
 def panels(count: int, height: float) -> tuple[Figure, list[Axes]]:
-    """Panels of this height on shared axes, three to a row."""
-    across = min(count, 3)
+    """Panels of this height on shared axes, two to a row."""
+    across = min(count, 2)
     down = -(-count // across)
     figure = blank(height * down + 0.3)
     first = figure.add_subplot(down, across, 1)
@@ -76,7 +76,7 @@ def look(number: int, **changes: Any) -> dict[str, Any]:
     } | changes
 
 
-def short(name: str, most: int = 32) -> str:
+def short(name: str, most: int = 24) -> str:
     text = printable(name)
     return text if len(text) <= most else f"{text[: most // 2]}\N{HORIZONTAL ELLIPSIS}{text[1 - most // 2 :]}"
 

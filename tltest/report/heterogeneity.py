@@ -21,31 +21,23 @@ OTHER_UNITS = 1.5  # a larger ratio of the traits' standard deviations suggests 
 
 
 def heterogeneity(gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohort, Listing]) -> pd.DataFrame:
-    """A row for each variant in each population that has its effect. `order` counts the variants along the gene."""
-    lineup, blocks = Lineup(), list[pd.DataFrame]()
-    for cohort, rows in _listed(gene, cohorts, listings):
-        source = json.dumps(cohort.source, sort_keys=True)
-        index, sign = lineup.add(rows, source)
-        own = _effects(rows, "", index, sign) | {"pheno": rows["pheno"].iloc[0], "n": _people(cohort, rows)}
-        own["compared"] = not cohort.several_traits or own["pheno"] == _reference_trait(cohort, gene, blocks, own)
-        if cohort.source:
-            theirs = _effects(rows, "source_", index, sign) | {"n": cohort.source.get("n", np.nan), "compared": True}
-            theirs["pheno"] = _source_trait(cohort, gene)
-            gap = (own["effect"] - theirs["effect"]) / np.hypot(own["se"], theirs["se"])
-            own["p_vs_source"] = _probability(two_sided(gap)) if own["compared"] else np.nan
-            about = {"cohort": source_name(cohort, cohorts), "role": "source", "population": source}
-            blocks.append(pd.DataFrame(theirs | about))
-        blocks.append(pd.DataFrame(own | {"cohort": cohort.name, "role": "target", "population": cohort.name}))
-    if not blocks:
+    """A row for each variant in each population that has its effect.
+
+    Beside COLUMNS, `order` counts the variants along the gene, and `rank` the populations, sources first.
+    """
+    lineup = Lineup()
+    blocks = [block for found in _listed(gene, cohorts, listings) for block in _blocks(gene, *found, cohorts, lineup)]
+    table = pd.concat(blocks, ignore_index=True).query("se > 0") if blocks else pd.DataFrame()
+    if not len(table):
         return pd.DataFrame(columns=COLUMNS)
-    table = pd.concat(blocks, ignore_index=True).dropna(subset=["effect", "se"]).query("se > 0")
     table = table.drop_duplicates(["population", "index"]).sort_values("role", kind="stable")
     table = table.assign(rank=pd.factorize(table["population"])[0]).join(lineup.variants.drop(columns="pos"), "index")
     table = table.sort_values(["place", "index", "rank"]).reset_index(drop=True)
-    log_p = log_p_of_t((table["effect"] / table["se"]).to_numpy(float), table["n"].to_numpy(float) - 2)
     table = table.assign(gene=gene.name, chrom=gene.chrom, start=gene.start, end=gene.end, pos=table["place"])
-    table = table.assign(p=_probability(log_p), log10p=-log_p / np.log(10), **cochran(table))
-    return table.assign(order=pd.factorize(table["index"])[0]).reindex(columns=[*COLUMNS, "order", "rank", "compared"])
+    table = table.assign(order=pd.factorize(table["index"])[0], compared=_comparable(table))
+    log_p = log_p_of_t((table["effect"] / table["se"]).to_numpy(float), table["n"].to_numpy(float) - 2)
+    table = table.assign(p=_probability(log_p), log10p=-log_p / np.log(10), p_vs_source=_against_source(table))
+    return table.assign(**cochran(table))[[*COLUMNS, "order", "rank", "compared"]]
 
 
 def log_p_of_t(t: Array, df: Array) -> Array:
@@ -66,20 +58,54 @@ def cochran(table: pd.DataFrame) -> dict[str, Array]:
 
 
 def caveats(table: pd.DataFrame) -> list[str]:
-    """Why equal effects may not be what the test compares. A standard error is about SD / sqrt(2 f (1 - f) n)."""
+    """Why equal effects may not be what the test compares."""
     compared, notes = table[table["compared"].astype(bool)], []
     if left_out := list(dict.fromkeys(table["cohort"].drop(compared.index))):
-        notes.append(f"Left out of the test of equal effects, since the trait drawn is another: {', '.join(left_out)}.")
+        notes.append(f"Left out of the test of equal effects, since the trait is another: {', '.join(left_out)}.")
     if compared["pheno"].nunique() > 1:
         notes.append("The traits have different names. Equal effects mean something only if they are the same trait.")
-    sd = compared["se"] * np.sqrt(2 * compared["frequency"] * (1 - compared["frequency"]) * compared["n"].astype(float))
-    sd = sd.dropna().groupby(compared["rank"]).median()
-    if len(sd) and sd.max() > OTHER_UNITS * sd.min():
+    if (ratio := _scales(compared).max() / _scales(compared).min()) > OTHER_UNITS:
         notes.append(
-            f"The standard errors imply that the traits' scales differ {sd.max() / sd.min():.1f}-fold. If their units "
-            "differ, or only some are binary, the test of equal effects does not apply."
+            f"The standard errors imply that the traits' scales differ {ratio:.1f}-fold. If their units differ, or "
+            "only some are binary, the test of equal effects does not apply."
         )
     return notes
+
+
+def _scales(table: pd.DataFrame) -> pd.Series:
+    """For each row, the SD of its population's trait: a standard error is about SD / sqrt(2 f (1 - f) n)."""
+    f, n = table["frequency"], table["n"].astype(float)
+    return (table["se"] * np.sqrt(2 * f * (1 - f) * n)).groupby(table["rank"]).transform("median")
+
+
+def _comparable(table: pd.DataFrame) -> pd.Series:
+    """Names need not match between cohorts. But another name is another trait if it is on another scale, or if it
+    is one of several, since a gene's variants are listed for whichever of them is strongest."""
+    first, scales = table["rank"].idxmin(), np.log(_scales(table))
+    suspect = table["one_of_several"] | ((scales - scales[first]).abs() > np.log(OTHER_UNITS))
+    return (table["pheno"] == table["pheno"][first]) | ~suspect
+
+
+def _against_source(table: pd.DataFrame) -> Array:
+    sources = table[table["compared"] & (table["role"] == "source")].set_index(["source", "index"])
+    theirs = sources.reindex(pd.MultiIndex.from_frame(table[["source", "index"]]))
+    z = (table["effect"] - theirs["effect"].to_numpy(float)) / np.hypot(table["se"], theirs["se"].to_numpy(float))
+    return np.where(table["compared"] & (table["role"] == "target"), _probability(two_sided(z.to_numpy())), np.nan)
+
+
+def _blocks(
+    gene: Gene, cohort: Cohort, rows: pd.DataFrame, cohorts: Sequence[Cohort], lineup: Lineup
+) -> list[pd.DataFrame]:
+    """The cohort's own effects, and its source's."""
+    source = json.dumps(cohort.source, sort_keys=True)
+    index, sign = lineup.add(rows, source)
+    own = _effects(rows, "", index, sign).assign(cohort=cohort.name, role="target", population=cohort.name)
+    own = own.assign(pheno=rows["pheno"], n=_people(cohort, rows), one_of_several=cohort.several_traits, source=source)
+    if not cohort.source:
+        return [own]
+    theirs = _effects(rows, "source_", index, sign).assign(role="source", population=source, source=source)
+    theirs = theirs.assign(cohort=source_name(cohort, cohorts), pheno=_source_trait(cohort, gene), one_of_several=False)
+    return [own, theirs.assign(n=cohort.source.get("n", np.nan))]
 
 
 def _listed(
@@ -94,11 +120,11 @@ def _listed(
     return sorted(found, key=lambda each: (each[0].source is None, is_moved(each[1])))
 
 
-def _effects(rows: pd.DataFrame, side: str, index: Array, sign: Array) -> dict:
+def _effects(rows: pd.DataFrame, side: str, index: Array, sign: Array) -> pd.DataFrame:
     frequency, effect, se = (rows[side + name].to_numpy(float) for name in ("frequency", "effect", "se"))
     frequency = np.where(sign < 0, 1 - frequency, frequency)
     model = {name: rows[name].to_numpy(float) for name in ("in_model", "model_weight")}
-    return {"index": index, "frequency": frequency, "effect": sign * effect, "se": se} | model
+    return pd.DataFrame({"index": index, "frequency": frequency, "effect": sign * effect, "se": se} | model)
 
 
 def _people(cohort: Cohort, rows: pd.DataFrame) -> float:
@@ -109,14 +135,7 @@ def _people(cohort: Cohort, rows: pd.DataFrame) -> float:
 
 def _source_trait(cohort: Cohort, gene: Gene) -> str:
     traits = (cohort.source or {}).get("traits", [])
-    return traits[0] if len(traits) == 1 else gene.name if traits else "NA"
-
-
-def _reference_trait(cohort: Cohort, gene: Gene, earlier: Sequence[pd.DataFrame], own: dict) -> str:
-    """A cohort with several traits lists a gene's variants for the strongest, which need not be the others' trait."""
-    if cohort.source:
-        return _source_trait(cohort, gene)
-    return earlier[0]["pheno"].iloc[0] if earlier else own["pheno"]
+    return traits[0] if len(traits) == 1 else gene.name
 
 
 def _probability(log_p: Array) -> Array:
