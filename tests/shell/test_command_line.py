@@ -4,6 +4,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -132,3 +133,9 @@ def test_bash_completes_commands_flags_and_choices(typed, offered):
 def test_flags_that_take_a_path_complete_file_names():
     asked = {"_TLTEST_COMPLETE": "bash_complete", "COMP_WORDS": "tltest test --pheno sa", "COMP_CWORD": "3"}
     assert CliRunner().invoke(cli, env=asked, prog_name="tltest").output.strip() == "file,sa"
+
+
+def test_run_ends_with_the_path_of_the_report(monkeypatch):
+    results = {"a.b": SimpleNamespace(out=Path("configs/../results/x.y.a.b"), test=TABLE, transfer=None)}
+    monkeypatch.setitem(vars(tltest), "run", lambda *_: results)
+    assert CliRunner().invoke(cli, ["run", "study.yaml"]).output.splitlines()[-1] == "Report: results/x.y.html"

@@ -22,7 +22,7 @@ STATUSES = {
     "explained_by_covariates": "Left out: the covariates explain its variants",
     "no_trait": "Left out: no trait bears its name",
     "unclear_trait": "Left out: the trait's words do not say who is a case",
-    "too_few_people": "Left out: too few people have the trait",
+    "too_few_people": "Left out: too few people, or too few cases",
     "constant_trait": "Left out: everyone has the same trait value",
     "trait_is_covariate": "Left out: the covariates explain the trait",
     "failed": "Left out: its arithmetic failed, and the log says why",

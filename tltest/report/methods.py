@@ -19,10 +19,15 @@ def paragraphs(cohorts: Sequence[Cohort]) -> list[str]:
     for cohort in targets(cohorts):
         alike[cohort.made["version"], " ".join(_sentences(cohort, cohorts))].append(cohort)
     return [
-        f"We analysed {' and '.join(f'{each.name} (n = {size(each)})' for each in group)} gene by gene with tltest "
+        f"We analysed {_listed(group)} gene by gene with tltest "
         f"{version}, which builds on the deep transfer learning of Zhang, Zhou et al. (2025). {text}"
         for (version, text), group in alike.items()
     ]
+
+
+def _listed(cohorts: Sequence[Cohort]) -> str:
+    *others, last = (f"{cohort.name} (n = {size(cohort)})" for cohort in cohorts)
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _sentences(cohort: Cohort, cohorts: Sequence[Cohort]) -> list[str]:
