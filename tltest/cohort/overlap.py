@@ -33,11 +33,25 @@ def check_overlap(checkpoint: Checkpoint, cohort: Cohort, people: Array) -> None
     """Refuse `people` unless the checkpoint's list clears them or the user vouches for them."""
     problem = _list_problem(checkpoint) or _shared_people(samples_path(checkpoint.path), cohort, people)
     if problem is None:
-        log.info("No ID here is among the source's. Different IDs do not prove different people.")
+        _report_clear(samples_path(checkpoint.path), cohort.ids.iloc[people])
     elif cohort.settings.no_overlap:
         log.warning("%s. Going on, as --no-overlap vouches that the cohorts share nobody.", problem[0])
     else:
         raise InputError(f"{problem[0]}. {problem[1]}.")
+
+
+def _report_clear(path: Path, ids: pd.DataFrame) -> None:
+    """Two exports of one cohort often differ in their FIDs alone. An IID that repeats numbers a family's members."""
+    listed = pd.Series([line.split("\t")[-1] for line in path.read_text(encoding="utf-8").splitlines()[1:]])
+    alike = ids[ids["iid"].isin(listed.drop_duplicates(keep=False)) & ~ids["iid"].duplicated(keep=False)]
+    if len(alike):
+        log.warning(
+            "%s: %d of the %d people here have an IID that it lists under another FID (%s). If they are the same "
+            "people, p-values will be too small: leave them out with --remove.",
+            *(path, len(alike), len(ids), name_people(alike)),
+        )
+    else:
+        log.info("No ID here is among the source's. Different IDs do not prove different people.")
 
 
 def _list_problem(checkpoint: Checkpoint) -> tuple[str, str] | None:
