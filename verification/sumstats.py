@@ -18,7 +18,7 @@ from tltest.io.records import Variants
 from tltest.simulation import FAR, NEAR, SOURCE, draw_effect, draw_locus, draw_people
 from tltest.simulation.fileset import BED_START, bed_rows, bim_rows
 
-SEED = 2
+SEED = 3  # the method was not tuned on it
 GENES, CHROMOSOMES, VARIANTS = 330, 22, 60  # half of a gene's variants are typed, whether causal or not
 SOURCE_SIGNAL, TARGET_SIGNAL = (40, 600), (15, 150)  # n times the share of variance that a gene explains
 TRAITS, GENES_IN_TRAIT = 120, 30  # in each target

@@ -182,3 +182,10 @@ def test_a_gene_that_the_file_lacks_has_no_model(world):
 def test_what_cannot_work_is_refused(world, change, settings, message):
     with pytest.raises(InputError, match=message):
         world.pretrain(change(world.gwas), **settings)
+
+
+def test_genes_with_no_variant_or_one(world, tmp_path):
+    (tmp_path / "genes").write_text("1 5 9 EMPTY\n1 1000 1000 ONE\n7 5 9 ELSEWHERE\n")
+    table = world.pretrain(genes=tmp_path / "genes").table
+    assert table["status"].tolist() == ["no_variants", "ok", "no_variants"]
+    assert table["p_source"][1] == pytest.approx(world.gwas["p_value"][0], rel=1e-4)

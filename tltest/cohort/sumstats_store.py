@@ -1,4 +1,4 @@
-"""The rows of a GWAS that may belong to some variants of a reference, held in 41 bytes each."""
+"""The rows of a GWAS that may belong to some variants of a reference, held in 41 bytes each and 16 of index."""
 
 import logging
 import zlib
