@@ -60,11 +60,11 @@ class Study:
     def file(self, cohort: str, ending: str) -> Path:
         return self.folder / f"{cohort}.{ending}"
 
-    def inputs(self, cohort: str) -> list[object]:
-        return ["--bfile", self.folder / cohort, *self.tables(cohort)]
+    def inputs(self, cohort: str, pheno: Path | None = None) -> list[object]:
+        return ["--bfile", self.folder / cohort, *self.tables(cohort, pheno)]
 
-    def tables(self, cohort: str) -> list[object]:
-        return ["--pheno", self.file(cohort, "pheno"), "--covar", self.file(cohort, "covar")]
+    def tables(self, cohort: str, pheno: Path | None = None) -> list[object]:
+        return ["--pheno", pheno or self.file(cohort, "pheno"), "--covar", self.file(cohort, "covar")]
 
     def annotated(self, cohort: str) -> list[object]:
         return [*self.inputs(cohort), "--genes", self.file("genes", "glist")]

@@ -41,7 +41,7 @@ def inputs(bench: Bench) -> Iterator[Row]:
     cases = (people["y"] > people["y"].quantile(1 - CASES)).astype(int)
     people[["FID", "IID"]].assign(case=cases).to_csv(binary, sep="\t", index=False)
     runs = {
-        f"binary trait, {CASES:.0%} cases": [*study.inputs("target"), "--pheno", binary],
+        f"binary trait, {CASES:.0%} cases": study.inputs("target", binary),
         "pairs of siblings": study.inputs("siblings"),
     }
     if plink2 := which("plink2"):

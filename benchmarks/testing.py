@@ -36,9 +36,9 @@ def traits(bench: Bench) -> Iterator[Row]:
     people, rng = study.people("target")[["FID", "IID", "y"]], np.random.default_rng(1)
     further = {f"y{i}": rng.normal(size=len(people)).round(4) for i in range(FURTHER_TRAITS)}
     people.assign(**further).to_csv(pheno, sep="\t", index=False)
-    flags = [*study.inputs("target"), *model(study), "--grm", "none"]
-    start, first = bench.run("test", *flags, *one_gene(study)), bench.run("test", *flags)
-    cost = bench.run("test", *flags, "--pheno", pheno)
+    flags, own = [*model(study), "--grm", "none"], study.inputs("target")
+    start, first = bench.run("test", *flags, *own, *one_gene(study)), bench.run("test", *flags, *own)
+    cost = bench.run("test", *flags, *study.inputs("target", pheno))
     share = (cost.seconds - first.seconds) / FURTHER_TRAITS / (first.seconds - start.seconds)
     job, result = f"`test --model`, {FURTHER_TRAITS + 1} traits", f"a further trait costs {share:.2f} of the first"
     label = f"one trait, of which start-up is {start.seconds:.1f} s"

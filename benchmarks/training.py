@@ -22,8 +22,8 @@ from benchmarks.floor import floor
 from benchmarks.table import Row, faster
 from tltest.io.records import Array, Gene
 
-SPARSE = Design(genes=200, variants=33, signal=0.1, source=100_000, fresh=5000)
-DENSE = replace(SPARSE, genes=60, signal=1.0)
+SPARSE = Design(genes=500, variants=33, signal=0.1, source=100_000, fresh=5000)
+DENSE = replace(SPARSE, genes=100, signal=1.0)
 BIOBANK = Design(genes=100, variants=50, signal=0.1, source=400_000)
 ALL_GENES = 20_000
 

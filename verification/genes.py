@@ -11,7 +11,7 @@ from tltest.model.screen import nonadditive_columns
 from tltest.settings import Settings
 from tltest.simulation.haplotypes import Locus, draw_locus, draw_people
 from tltest.simulation.traits import KINDS, Effect, draw_effect
-from tltest.stats.gene_test import gene_test, pooled, source_evidence
+from tltest.stats.gene_test import Evidence, gene_tests, pooled, source_evidence
 from tltest.stats.null import Design, fit_nulls
 from tltest.stats.scores import Scores
 
@@ -29,7 +29,9 @@ class Gene:
     def log_p(self, null, dosage):
         """The recommended test for each of the null model's traits."""
         frozen = features(self.model, dosage[self.model.used])
-        return gene_test(variant_scores(null, dosage), frozen, self.model.output, self.log10p_source).log_p
+        return gene_tests([Evidence(variant_scores(null, dosage), frozen, self.model.output, self.log10p_source)])[
+            0
+        ].log_p
 
 
 def variant_scores(null, dosage):

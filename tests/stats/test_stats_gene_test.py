@@ -7,15 +7,20 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from tltest.simulation import cigarettes, draw_locus, draw_people
-from tltest.stats.gene_test import PARTS, SIGNAL, gene_test, pooled, source_evidence, variance_component
+from tltest.stats.gene_test import PARTS, Evidence, gene_tests, pooled, source_evidence
 from tltest.stats.null import Design, fit_nulls
 from tltest.stats.scores import Scores
+from tltest.stats.set_test import SIGNAL, variance_component
 
 TRAITS = {
     "normal": lambda liability: liability,
     "smoking": cigarettes,
     "binary": lambda liability: (liability > 1) * 1.0,
 }
+
+
+def gene_test(*evidence):
+    return gene_tests([Evidence(*evidence)])[0]
 
 
 def gene(seed, n=400, m=12):

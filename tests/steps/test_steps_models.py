@@ -159,7 +159,7 @@ def test_predict_needs_no_trait_and_takes_the_people_who_were_trained_on(run, so
     assert run("predict", source, pheno=None, covar=None, gene="ADD").table["ADD"].count() == 2000
 
 
-@pytest.mark.parametrize("count", [3])
+@pytest.mark.parametrize("count", [1, 3])
 def test_a_persons_score_does_not_depend_on_who_else_is_scored(run, target, count):
     complete = np.flatnonzero(~np.isnan(target.dosage).any(axis=0))[:count]
     few = run("predict", target.with_people(complete)).table

@@ -29,7 +29,7 @@ def prepare(dosage: Array, swap: Array, haploid: Array | None) -> Summary:
         np.subtract(2, dosage[row], out=dosage[row])
     rows, people = np.divmod(np.flatnonzero(np.isnan(dosage)), n)
     dosage[rows, people] = 0
-    called, total = n - np.bincount(rows, minlength=m), dosage.sum(axis=1).astype(np.float64)
+    called, total = n - np.bincount(rows, minlength=m), (dosage @ np.ones(n, np.float32)).astype(np.float64)
     copies, count = 2 * called, total
     if haploid is not None:
         copies = copies - haploid.sum() + np.bincount(rows[haploid[people]], minlength=m)

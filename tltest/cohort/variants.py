@@ -1,6 +1,8 @@
 """A gene's variants and dosages, the same whichever allele the fileset counts and however its rows are ordered."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -33,7 +35,7 @@ class GeneData:
 
 @dataclass(frozen=True)
 class _Span:
-    """All of a gene's variants, and what is known of them so far."""
+    """All the variants of one gene or of several, and what is known of them so far. A slice shares that knowledge."""
 
     rows: Array  # in the fileset
     variants: Variants
@@ -44,7 +46,11 @@ class _Span:
 
     @property
     def left(self) -> Array:
-        return np.flatnonzero(self.reasons == "")
+        return (self.reasons == "").nonzero()[0]
+
+    def __getitem__(self, part: slice) -> "_Span":
+        known = self.swap[part], self.reasons[part], self.mean[part], self.mac[part]
+        return _Span(self.rows[part], self.variants[part], *known)
 
 
 class GeneReader:
@@ -60,34 +66,34 @@ class GeneReader:
 
     def read(self, gene: Gene, people: Array, prefer: Variants | None = None) -> GeneData:
         """Filter and impute on exactly these people. Pruning spares the variants in `prefer`."""
-        span = self._span(gene)
-        haploid = self._male[people] if gene.chrom in SEX_CHROMOSOMES else None
-        status = self._reduce(span, people, haploid, prefer)
+        return self.read_many([gene], people, [prefer])[0]
+
+    def read_many(self, genes: Sequence[Gene], people: Array, prefer: Sequence[Variants | None]) -> list[GeneData]:
+        """The same for genes on one chromosome. Small ones are much quicker to read together."""
+        span, bounds = self._span(genes)
+        haploid = self._male[people] if genes[0].chrom in SEX_CHROMOSOMES else None
+        statuses = []
+        for ends, preferred in zip(pairwise(bounds), prefer, strict=True):
+            own = span[slice(*ends)]
+            own.reasons[:] = self._filters.reasons(own.rows, own.variants)
+            statuses.append(self._reduce(own, people, haploid, preferred))
         dosage = self._screen(span, span.left, people, haploid)
-        kept, dropped = span.left, np.flatnonzero(span.reasons != "")
-        return GeneData(
-            variants=span.variants[kept],
-            dosage=dosage,
-            frequency=span.mean[kept] / 2,
-            mac=span.mac[kept],
-            dropped=span.variants[dropped],
-            reasons=span.reasons[dropped],
-            constant=np.where(span.reasons == "constant", span.mean, np.nan)[dropped],
-            status=status or ("ok" if len(kept) else "no_variants"),
-        )
+        return _cut(span, dosage, bounds, statuses)
 
     def _rows(self, gene: Gene) -> Array:
         genotypes = self._cohort.genotypes
         return genotypes.with_ids(gene.members) if gene.members else genotypes.within(gene.chrom, gene.start, gene.end)
 
-    def _span(self, gene: Gene) -> _Span:
-        rows = self._rows(gene)
+    def _span(self, genes: Sequence[Gene]) -> tuple[_Span, list[int]]:
+        """The genes' variants end to end, and the bounds between the genes."""
+        each = [self._rows(gene) for gene in genes]
+        rows, owner = np.concatenate(each), np.repeat(np.arange(len(each)), list(map(len, each)))
         variants, swap = canonical(self._cohort.genotypes.variants[rows])
-        if (variants.pos[1:] <= variants.pos[:-1]).any():
-            order = np.lexsort((variants.id, variants.a2, variants.a1, variants.pos))
+        if ((variants.pos[1:] <= variants.pos[:-1]) & (owner[1:] == owner[:-1])).any():
+            order = np.lexsort((variants.id, variants.a2, variants.a1, variants.pos, owner))
             rows, variants, swap = rows[order], variants[order], swap[order]
-        reasons = self._filters.reasons(rows, variants)
-        return _Span(rows, variants, swap, reasons, np.zeros(len(rows)), np.zeros(len(rows)))
+        span = _Span(rows, variants, swap, np.full(len(rows), "", object), np.zeros(len(rows)), np.zeros(len(rows)))
+        return span, [0, *accumulate(map(len, each))]
 
     def _load(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> tuple[Array, Summary]:
         dosage = self._cohort.genotypes.read(span.rows[which], self._cohort.rows[people])
@@ -139,6 +145,28 @@ class GeneReader:
         order = left[np.lexsort((-span.mac[left], ~preferred))]
         kept = prune(lambda which: self._load(span, which, people, None)[0], order, preferred.sum(), MAX_KEPT)
         span.reasons[np.setdiff1d(left, kept)] = "pruned"
+
+
+def _cut(span: _Span, dosage: Array, bounds: list[int], statuses: list[str | None]) -> list[GeneData]:
+    """Each gene's share of a screened span."""
+    kept, dropped = span.left, np.flatnonzero(span.reasons != "")
+    variants, frequency, mac = span.variants[kept], span.mean[kept] / 2, span.mac[kept]
+    others, reasons = span.variants[dropped], span.reasons[dropped]
+    constant = np.where(reasons == "constant", span.mean[dropped], np.nan)
+    shares = ([slice(*ends) for ends in pairwise(rows.searchsorted(bounds).tolist())] for rows in (kept, dropped))
+    return [
+        GeneData(
+            variants=variants[k],
+            dosage=dosage[k],
+            frequency=frequency[k],
+            mac=mac[k],
+            dropped=others[d],
+            reasons=reasons[d],
+            constant=constant[d],
+            status=status or ("ok" if k.stop > k.start else "no_variants"),
+        )
+        for k, d, status in zip(*shares, statuses, strict=True)
+    ]
 
 
 def _among(variants: Variants, others: Variants) -> Array:

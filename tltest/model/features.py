@@ -1,11 +1,17 @@
 """A trained model's frozen features and predictions."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from scipy.special import expit
 
 from tltest.io.records import Array, GeneModel
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+Dosage = TypeVar("Dosage", Array, "Tensor")
 
 
 @dataclass(frozen=True)
@@ -14,9 +20,9 @@ class People:
     trait: Array  # (n,)
 
 
-def heterozygotes(dosage: Array) -> Array:
+def heterozygotes(dosage: Dosage) -> Dosage:
     """1 for a heterozygote and 0 for either homozygote, with fractional dosages in between."""
-    return 1 - np.abs(dosage - 1)
+    return 1 - abs(dosage - 1)
 
 
 def linear_path(weights: Array, dosage: Array) -> Array:

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor
 
 from tltest.io.records import Array
-from tltest.model.screen import Screen, as_array
+from tltest.model.blocks import summed
+from tltest.model.features import heterozygotes
+from tltest.model.screen import Screen
 from tltest.model.sparse import Candidates, Moments, fit_sparse, with_background
 
 SCORED_PAIRS = 64
@@ -30,18 +32,11 @@ def fit_linear_path(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, foun
     """The training part's lead, and the weights (2, m) from everyone."""
     m = len(dosage)
     pairs = found.pairs[:, np.argsort(-np.abs(found.training_pair_z), kind="stable")[:SCORED_PAIRS]]
-    z = dosage.new_empty(2 * m + pairs.shape[1], len(y))
-    torch.sub(dosage, dosage.new_tensor(found.mean[:, None]), out=z[:m])
-    torch.sub(dosage, 1, out=z[m : 2 * m]).abs_().neg_().add_(1)
-    first, second = torch.from_numpy(pairs).to(z.device)
-    torch.mul(z[first], z[second], out=z[2 * m :])
-    z.addmm_(z @ basis.T, basis, alpha=-1)
-
-    training, held = _moments(z[:, :n_train], y[:n_train]), _moments(z[: 2 * m, n_train:], y[n_train:])
-    single = Moments(training.gram[: 2 * m, : 2 * m], training.score[: 2 * m], training.squares, training.n)
+    training, held = _moments(dosage, y, basis, n_train, found.mean, pairs)
+    single, held = (Moments(s.gram[: 2 * m, : 2 * m], s.score[: 2 * m], s.squares, s.n) for s in (training, held))
     codings = Candidates.codings(m)
     alone, everyone = fit_sparse(single, codings), fit_sparse(single + held, codings)
-    products = Candidates.single(np.arange(2 * m, len(z)), PAIR_PRIOR / max(len(found.pair_z), 1))
+    products = Candidates.single(np.arange(2 * m, len(training.score)), PAIR_PRIOR / max(len(found.pair_z), 1))
     joint = fit_sparse(training, codings + products)
 
     spread = joint.spread[: 4 * m].reshape(4, m).sum(0) + np.bincount(
@@ -59,5 +54,26 @@ def fit_linear_path(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, foun
     return lead, with_background(single + held, everyone.weights, m).reshape(2, m)
 
 
-def _moments(z: Tensor, y: Tensor) -> Moments:
-    return Moments(as_array(z @ z.T), as_array(z @ y), float(y @ y), len(y))
+def _moments(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, mean: Array, pairs: Array) -> list[Moments]:
+    """Of the training part and of the others, for the dosages, their heterozygotes and the pairs' products.
+
+    With the covariates' basis and the trait as further rows, one Gram matrix also gives the projection.
+    """
+    width, centre = 2 * len(dosage) + pairs.shape[1], dosage.new_tensor(mean[:, None])
+    first, second = torch.from_numpy(pairs).to(y.device)
+
+    def terms(people: slice) -> list[Tensor]:
+        x = dosage[:, people] - centre
+        products = x.index_select(0, first).mul_(x.index_select(0, second))
+        z = torch.cat([x, heterozygotes(dosage[:, people]), products, basis[:, people], y[None, people]])
+        return [z @ z.T]
+
+    parts = range(n_train), range(n_train, len(y))
+    grams = [summed(terms, people, width, y.device)[0] for people in parts]
+    explained, results = np.add(*grams)[:width, width:-1], []
+    for gram, people in zip(grams, parts, strict=True):
+        left = gram[:width] - explained @ gram[width:-1]
+        results.append(
+            Moments(left[:, :width] - left[:, width:-1] @ explained.T, left[:, -1], gram[-1, -1], len(people))
+        )
+    return results

@@ -8,6 +8,7 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from tltest.io.records import Array
+from tltest.model.blocks import summed
 from tltest.model.sparse import Moments
 
 MIN_PAIR_CARRIERS = 2.0  # n times both minor allele frequencies; a rarer pair cannot show an interaction
@@ -34,17 +35,17 @@ class Screen:
 
 def screen(dosage: Tensor, y: Tensor, n_train: int) -> Screen:
     """Dosages (m, n) and a centred trait (n,). The first `n_train` people are the training part."""
-    n, mean = len(y), dosage.mean(1, keepdim=True)
-    x = dosage - mean
-    gram, score = as_array(x @ x.T), as_array(x @ y)
-    work = (dosage - 1).abs_()
-    work -= work.mean(1, keepdim=True)
-    heterozygote_score, heterozygote_norm = -as_array(work @ y), as_array(torch.linalg.vector_norm(work, dim=1))
-    torch.mul(x, y, out=work)
-    training, held = (as_array(work[:, part] @ x[:, part].T) for part in (slice(n_train), slice(n_train, n)))
-    fourth = as_array(x.square_() @ x.T)
+    (m, n), mean = dosage.shape, dosage.mean(1, keepdim=True)
 
-    means, squares = as_array(mean[:, 0]), max(float(y @ y), 1e-12)
+    def terms(people: slice) -> list[Tensor]:
+        x, homozygote, trait = dosage[:, people] - mean, (dosage[:, people] - 1).abs_(), y[people]
+        single = torch.stack([x @ trait, homozygote @ trait, homozygote.sum(1), homozygote.square_().sum(1)])
+        return [single, x @ x.T, torch.mul(x, trait, out=homozygote) @ x.T, x.square_() @ x.T]
+
+    parts = [summed(terms, people, m, y.device) for people in (range(n_train), range(n_train, n))]
+    (score, homozygote_score, count, count_squares), gram, pair_score, fourth = map(np.add, *parts)
+    heterozygote_norm = np.sqrt(np.maximum(count_squares - count**2 / n, 1.0))
+    means, squares, training = mean[:, 0].double().cpu().numpy(), max(float(y @ y), 1e-12), parts[0][2]
     maf = np.minimum(means, 2 - means) / 2
     product_squares = fourth - gram**2 / n
     i, j = np.nonzero(np.triu((n * np.outer(maf, maf) >= MIN_PAIR_CARRIERS) & (product_squares > 1e-3 * fourth), 1))
@@ -54,9 +55,9 @@ def screen(dosage: Tensor, y: Tensor, n_train: int) -> Screen:
         mean=means,
         sd=np.sqrt(np.maximum(np.diag(gram), 1e-12) / n),
         additive=Moments(gram, score, squares, n),
-        heterozygote_z=heterozygote_score / np.maximum(heterozygote_norm, 1.0) / np.sqrt(squares / n),
+        heterozygote_z=-homozygote_score / heterozygote_norm / np.sqrt(squares / n),
         pairs=np.array([i, j]),
-        pair_z=(training[i, j] + held[i, j]) / se,
+        pair_z=pair_score[i, j] / se,
         training_pair_z=(training[i, j] - training_mean) / (se * np.sqrt(n_train / n)),
     )
 
@@ -69,7 +70,3 @@ def nonadditive_columns(found: Screen, dosage: Array) -> tuple[Array, Array]:
         columns.append((dosage[pair] - found.mean[pair, None]).prod(axis=0))
         choices.append(len(found.pair_z))
     return np.array(columns), np.array(choices)
-
-
-def as_array(sums: Tensor) -> Array:
-    return sums.cpu().numpy().astype(np.float64)

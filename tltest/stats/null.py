@@ -56,9 +56,13 @@ class Null:
         return self.basis.shape[1] - len(self.basis)
 
     @cached_property
-    def basis_and_residuals(self) -> Array:
-        """So that one pass over a gene gives its scores and what the covariates explain of it."""
-        return np.vstack([self.basis, self.residuals])
+    def probes(self) -> Array:
+        """So that one pass over a gene gives what the covariates explain of it, its scores and its effects."""
+        return np.vstack([self.basis, self.residuals, self.raw])
+
+    @cached_property
+    def raw_squares(self) -> Array:
+        return np.einsum("tn,tn->t", self.raw, self.raw)
 
     @cached_property
     def shape(self) -> tuple[Array, Array]:

@@ -11,6 +11,7 @@ from tltest.stats.null import Null
 MIN_LEFT = 1e-4  # a column that keeps less of its variance after a projection is dropped
 MIN_CORRECTED = 2.0  # a smaller score is as good as normal
 MIN_SHIFT = 0.02  # so is one that its skewness and kurtosis cannot move by this much
+BLOCK, MIN_BLOCK = 2**16, 1024  # elements and people
 ELEMENTS, SEARCHES = 2**15, 128  # how much is binned, and how many saddlepoints are sought, at a time in the cache
 
 
@@ -22,12 +23,13 @@ class Scores:
     """
 
     null: Null
-    rows: Array  # (m, n) the columns before their projection, which most normal traits never need written out
+    rows: Array  # (m, n) as given, before their projection, which most normal traits never need written out
     explained: Array  # (m, c) their coordinates on the covariates' basis; (m, 0) once they are projected
     gram: Array  # (m, m) of the columns, unweighted
     unit: Array  # (m,) the length of each column before `removed` was taken out
     score: Array  # (m, t)
     variance: Array  # (m, t)
+    raw_score: Array  # (m, t) against the traits on their own scale
     removed: Array | None = None  # (n,)
     along: Array | None = None  # (m, t)
     widening: Array | float = 1.0  # (m, t) of each score's SD, once the score of `removed` is known
@@ -35,20 +37,21 @@ class Scores:
     @staticmethod
     def of(null: Null, rows: Array) -> tuple["Scores", Array]:
         """The scores of those `rows` (r, n) that the covariates do not explain, and which they are."""
-        rows = null.design.whiten(rows.astype(np.float64), null.h)
-        products, gram = rows @ null.basis_and_residuals.T, rows @ rows.T
-        explained, score = products[:, : len(null.basis)], products[:, len(null.basis) :]
-        total = gram.diagonal().copy()
-        gram -= explained @ explained.T
-        kept = np.flatnonzero(gram.diagonal() > MIN_LEFT * (total - explained[:, 0] ** 2) + 1e-10 * total)
+        rows = null.design.whiten(rows, null.h)
+        gram, products = _products(rows, null.probes)
+        explained, scores = products[:, : len(null.basis)], products[:, len(null.basis) :]
+        total = gram.diagonal()
+        gram = gram - explained @ explained.T
+        (kept,) = (gram.diagonal() > MIN_LEFT * (total - explained[:, 0] ** 2) + 1e-10 * total).nonzero()
         if len(kept) < len(rows):
-            rows, explained, score, gram = rows[kept], explained[kept], score[kept], gram[np.ix_(kept, kept)]
+            rows, explained, scores, gram = rows[kept], explained[kept], scores[kept], gram[np.ix_(kept, kept)]
         if null.uneven.any():
-            rows -= explained @ null.basis
-            explained, variance = explained[:, :0], (rows * rows) @ null.variances.T
+            left = ((rows[:, b] - explained @ null.basis[:, b], null.variances[:, b]) for b in _blocks(rows))
+            variance = np.add.reduce([np.square(columns, out=columns) @ weights.T for columns, weights in left])
         else:
             variance = gram.diagonal()[:, None] * null.variances[:, 0]
-        return Scores(null, rows, explained, gram, np.sqrt(gram.diagonal()), score, variance), kept
+        score, raw_score = scores[:, : len(null.traits)], scores[:, len(null.traits) :]
+        return Scores(null, rows, explained, gram, np.sqrt(gram.diagonal()), score, variance, raw_score), kept
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -57,31 +60,34 @@ class Scores:
         """With the covariates projected out."""
         return self.rows[which] - self.explained[which] @ self.null.basis if self.explained.size else self.rows[which]
 
+    @cached_property
+    def projected(self) -> Array:
+        """All the columns, for those who need them more than once."""
+        return self.columns()
+
     def without(self, other: "Scores") -> "Scores":
         """What these columns add to the one column of `other`: scores that are uncorrelated with its score.
 
         The column is taken out of the columns, not its score out of their corrected scores. That would divide the
         corrections' differences by a variance near 0.
         """
-        removed = other.columns()[0]
-        cross = self.rows @ removed
+        removed = other.projected[0]
+        cross = self.projected @ removed
         gram = self.gram - np.outer(cross, cross) / other.gram[0, 0]
         kept = np.flatnonzero(gram.diagonal() > 10 * MIN_LEFT * self.gram.diagonal())
         shared = (cross / other.gram[0, 0])[kept, None]
-        columns = self.columns(kept) - shared * removed
+        columns = self.projected[kept] - shared * removed
         along = (columns * removed) @ self.null.variances.T / other.variance
         score = self.score[kept] - (shared + along) * other.score
         variance = np.maximum(self.variance[kept] - (shared + along) ** 2 * other.variance, 1e-9 * self.variance[kept])
-        gram, widening = gram[np.ix_(kept, kept)], _widening(columns, other)
-        return Scores(
-            self.null, columns, columns[:, :0], gram, self.unit[kept], score, variance, removed, along, widening
-        )
+        sums = gram[np.ix_(kept, kept)], self.unit[kept], score, variance, self.raw_score[kept]
+        return Scores(self.null, columns, columns[:, :0], *sums, removed, along, _widening(columns, other))
 
     def covariances(self, loadings: Array, traits: Array) -> Array:
         """(traits, k, k): the exact covariance of `loadings @ z`, for loadings (k, m), under each trait's variances."""
         result = np.empty((len(traits), len(loadings), len(loadings)))
         for covariance, t in zip(result, traits, strict=True):
-            weighted = self.columns() * np.sqrt(self.null.variances[t])
+            weighted = self.projected * np.sqrt(self.null.variances[t])
             gram = weighted @ weighted.T
             if self.removed is not None and self.along is not None:
                 gram -= np.outer(self.along[:, t], self.along[:, t]) * (self.removed**2 @ self.null.variances[t])
@@ -97,10 +103,10 @@ class Scores:
     def corrected(self) -> Array:
         """(m, t) scores as a normal trait would give them: the root of df times a correlation."""
         z = self.score / np.sqrt(self.variance)
-        rows, traits = self._doubtful(z)
+        rows, traits, columns, places = self._doubtful(z)
         for start in range(0, len(rows), SEARCHES):
-            j, t = rows[start : start + SEARCHES], traits[start : start + SEARCHES]
-            z[j, t] = self._saddlepoint(j, t, z[j, t])
+            j, t, place = (each[start : start + SEARCHES] for each in (rows, traits, places))
+            z[j, t] = self._saddlepoint(columns, place, j, t, z[j, t])
         return z / self.widening
 
     @cached_property
@@ -109,30 +115,53 @@ class Scores:
         r2 = (self.score**2 / (self.variance * self.widening**2 * self.df)).clip(1e-12, 1 - 1e-9)
         return self.corrected * (1 + self.null.bound * (np.sqrt(-(1 - 1.5 / self.df) * np.log1p(-r2) / r2) - 1))
 
-    def _saddlepoint(self, rows: Array, traits: Array, z: Array) -> Array:
-        cumulants, step = self.null.cumulants, max(1, ELEMENTS // self.rows.shape[1])
-        chunks = (slice(start, start + step) for start in range(0, len(rows), step))
-        share, jump = np.hstack([cumulants.binned(self._own_columns(rows[c], traits[c]), traits[c]) for c in chunks])
+    def _saddlepoint(self, columns: Array, places: Array, rows: Array, traits: Array, z: Array) -> Array:
+        cumulants, step, binned = self.null.cumulants, max(1, ELEMENTS // self.rows.shape[1]), []
+        for chunk in (slice(start, start + step) for start in range(0, len(rows), step)):
+            own = columns[places[chunk]]
+            if self.removed is not None and self.along is not None:
+                own -= self.along[rows[chunk], traits[chunk]][:, None] * self.removed
+            binned.append(cumulants.binned(own, traits[chunk]))
+        share, jump = np.hstack(binned)
         return cumulants.normal_scores(share, jump, traits, z)
 
-    def _own_columns(self, rows: Array, traits: Array) -> Array:
-        if self.removed is None or self.along is None:
-            return self.columns(rows)
-        return self.columns(rows) - self.along[rows, traits][:, None] * self.removed
+    def _doubtful(self, z: Array) -> tuple[Array, Array, Array, Array]:
+        """The scores whose Cornish-Fisher shift may matter, by a bound from each column's largest entry.
 
-    def _doubtful(self, z: Array) -> tuple[Array, Array]:
-        """The scores whose Cornish-Fisher shift may matter, by a bound from each column's largest entry."""
+        Their rows and traits, some of the columns, and each score's place among those.
+        """
         rows, traits = np.nonzero(np.abs(z) > MIN_CORRECTED)
         size, (skew, kurtosis) = np.abs(z[rows, traits]), self.null.shape
         third, fourth = np.abs(skew[traits]) * (size**2 - 1) / 6, np.abs(kurtosis[traits]) * size * (size**2 - 3) / 24
         possible = third + fourth > MIN_SHIFT
         rows, traits, third, fourth = rows[possible], traits[possible], third[possible], fourth[possible]
         if not len(rows):
-            return rows, traits
+            return rows, traits, self.rows[:0], rows
         needed, place = np.unique(rows, return_inverse=True)
-        peak = (np.abs(self.columns(needed)).max(axis=1) / np.sqrt(self.gram.diagonal()[needed]))[place]
+        columns = self.columns(needed)
+        peak = (np.maximum(columns.max(axis=1), -columns.min(axis=1)) / np.sqrt(self.gram.diagonal()[needed]))[place]
         doubtful = third * peak + fourth * peak**2 > MIN_SHIFT
-        return rows[doubtful], traits[doubtful]
+        return rows[doubtful], traits[doubtful], columns, place[doubtful]
+
+
+def _blocks(rows: Array) -> list[slice]:
+    """Of people, few enough for the cache."""
+    m, n = rows.shape
+    count = min(m * n // BLOCK, n // MIN_BLOCK) + 1
+    return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
+
+
+def _products(rows: Array, probes: Array) -> tuple[Array, Array]:
+    """The rows' Gram matrix and their products with the probes, in float64. A few probes ride along in the former."""
+    m, total = len(rows), np.zeros((len(rows), len(rows) + len(probes)))
+    for people in _blocks(rows):
+        if 2 * len(probes) <= m:
+            both = np.concatenate([rows[:, people], probes[:, people]])
+            total += (both @ both.T)[:m]
+        else:
+            own = rows[:, people].astype(np.float64)
+            total += np.hstack([own @ own.T, own @ probes[:, people].T])
+    return total[:, :m], total[:, m:]
 
 
 def _widening(columns: Array, given: Scores) -> Array:
@@ -141,7 +170,7 @@ def _widening(columns: Array, given: Scores) -> Array:
     The root mean square (m, t) of each column's score given the score of `given`, to the fourth cumulant. What
     that score explains of the trait's variance is no longer there to vary.
     """
-    f, z = given.columns()[0] / given.unit[0], given.score[0] / np.sqrt(given.variance[0])
+    f, z = given.projected[0] / given.unit[0], given.score[0] / np.sqrt(given.variance[0])
     skew, kurtosis = given.null.shape
     total, third, fourth = np.array([np.ones(len(f)), f, f * f]) @ (columns * columns).T
     shift = np.outer(columns @ (f * f) / np.sqrt(total), skew * (z * z - 1) / 2)
@@ -158,6 +187,5 @@ def effects(scores: Scores, trait: int) -> tuple[Array, Array]:
     if null.binary[trait]:
         variance = scores.variance[:, trait]
         return scores.score[:, trait] / variance, variance**-0.5
-    raw = null.raw[trait]
-    effect = scores.rows @ raw / squares
-    return effect, np.sqrt(np.maximum(raw @ raw / squares - effect**2, 0) / (null.df - 1))
+    effect = scores.raw_score[:, trait] / squares
+    return effect, np.sqrt(np.maximum(null.raw_squares[trait] / squares - effect**2, 0) / (null.df - 1))

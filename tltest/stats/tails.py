@@ -15,20 +15,21 @@ def two_sided(z: Array) -> Array:
 def chi2_mixture(q: Array, weights: Array, inverse_df: Array) -> Array:
     """log P(sum_k w_k x_k^2 > q mean(x^2)) for df standard normal x, by saddlepoint (Kuonen 1999).
 
-    q and `inverse_df` are (t,), and `weights` (t, k) or (1, k). An `inverse_df` of 0 stands for a known variance. With
-    K'(s) = sum(w / (1 - 2 s w)), the saddlepoint solves 1 / K'(s) = 1 / q - 2 s / df. The left side is concave and
-    nearly straight, so Newton's method descends to s from the root that the largest weight alone would give.
+    q and `inverse_df` are (t,), and `weights` (t, k), which zeros may pad. An `inverse_df` of 0 stands for a known
+    variance. With K'(s) = sum(w / (1 - 2 s w)), the saddlepoint solves 1 / K'(s) = 1 / q - 2 s / df. The left side is
+    concave and nearly straight, so Newton's method descends to s from the root that the largest weight alone gives.
     """
     largest = weights.max(axis=1)
     weights = weights / largest[:, None]
-    e = inverse_df.clip(1e-30, 1 / (weights.shape[1] + 1))
+    e = inverse_df.clip(1e-30, 1 / (np.count_nonzero(weights, axis=1) + 1))
     q = (q / largest).clip(1e-12, (1 - 1e-6) / e)
     gap = (1 / q - e) / (1 - e)  # 1 - 2s, which keeps its precision in the far tail
     for _ in range(100):
         tilted = weights / (1 - weights + gap[:, None] * weights)
         first, second = tilted.sum(axis=1), 2 * np.einsum("tk,tk->t", tilted, tilted)
         miss = first * (1 / q - e + gap * e) - 1
-        if np.abs(miss).max() < 1e-7:
+        miss[np.abs(miss) < 1e-7] = 0  # each stops by itself, whatever is solved beside it
+        if not miss.any():
             break
         gap = gap + 2 * miss * first / (second - 2 * e * first**2)
     s = (1 - gap) / 2
@@ -49,7 +50,7 @@ def cauchy(log_p: Array, weights: Array | None = None) -> Array:
     least = log_p.min(axis=0)
     angle = np.pi * np.exp(np.maximum(log_p, -40))
     terms = angle / np.tan(angle) * np.exp(least - log_p)  # cot(pi p), times pi and the least p
-    total = terms.mean(axis=0) if weights is None else weights @ terms / weights.sum()
+    total = terms.mean(axis=0) if weights is None else np.einsum("k...,k...->...", weights, terms) / weights.sum(0)
     floor = np.maximum(least, -40)  # below it, the combined p is proportional to the least
     return np.log(np.arctan2(np.pi * np.exp(floor), total) / np.pi) + (least - floor)
 

@@ -1,6 +1,8 @@
 """What `transfer` and `test` share: each gene against each panel of traits, its variants, and its held-out error."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +11,7 @@ import pandas as pd
 
 from tltest.cohort.folds import gene_seed
 from tltest.cohort.overlap import check_overlap
-from tltest.engine.batches import Tables
+from tltest.engine.batches import Tables, cut
 from tltest.engine.job import Job
 from tltest.io.records import Array, Gene, SourceGene
 from tltest.stats.gene_test import pooled
@@ -17,10 +19,13 @@ from tltest.stats.scores import Scores
 from tltest.steps import heldout, variant_table
 from tltest.steps.heldout import Case, HeldOut
 from tltest.steps.panels import Panel, Panels
-from tltest.steps.rows import PLACE, Block, about, frame, guarded
+from tltest.steps.rows import GENE_ERRORS, PLACE, Block, about, frame, guarded
 from tltest.steps.target import Target, TargetGene
 
-Tester = Callable[[int, TargetGene, Scores], Block]  # a gene's row, the gene, and its scores -> columns with log10p
+Scored = tuple[int, TargetGene, Scores]  # a gene's row, the gene, and its scores under one null model
+Tester = Callable[[list[Scored]], list[Block]]  # columns for each, log10p among them
+CHUNK = 2**21  # genotype calls of the genes that are read and tested together
+TRAIT_COST = 200  # people whose calls cost as much as a trait's tails
 
 
 @dataclass
@@ -30,6 +35,8 @@ class Result:
     row: int  # of the genes that were asked for
     block: Block
     source: SourceGene | None
+    panel: Panel | None = None
+    variants: tuple[float, list[Block]] = (-np.inf, [])  # the largest log10p, and the variants' rows for its trait
     cases: dict[str, Case] = field(default_factory=dict)  # "transferred" and "direct", where they apply
     held_out: dict[str, HeldOut] = field(default_factory=dict)
 
@@ -57,9 +64,13 @@ class Analysis:
         rows = self.job.share(self.target.counts + 1)
 
         def batch(part: Array) -> Tables:
-            variants: list[Block] = []
-            results = [result for row in part.tolist() for result in self._gene(row, variants)]
+            genes = [self._results(row) for row in part.tolist()]
+            results = [result for gene in genes for result in gene]
+            for chunk in self._chunks(results):
+                self._attempt(chunk)
             self._cross_validate(results)
+            # A gene's variants are listed for the trait with which it is most associated.
+            variants = [block for gene in genes for block in max(gene, key=lambda r: r.variants[0]).variants[1]]
             tables = {"folds": self._fold_table(results), "variants": frame(variants, variant_table.COLUMNS)}
             return summarise(results) | tables
 
@@ -71,44 +82,62 @@ class Analysis:
         for name in ("folds", "variants"):
             self.job.write_table(f".{self.job.command}.{name}.tsv.gz", tables[name])
 
-    def _gene(self, row: int, variants: list[Block]) -> list[Result]:
-        """The gene's variants are listed for the trait with which it is most associated."""
+    def _results(self, row: int) -> list[Result]:
         gene, source = self.target.genes[row], self.target.source(row)
         panels, skipped = self.panels.for_gene(gene)
         known = about(gene) | {"p_source": self.target.evidence[0, row], "row": row}
         results = [Result(row, known | {"pheno": name, "status": why}, source) for name, why in skipped.items()]
-        listings = []
-        for panel in panels:
-            results.append(result := Result(row, known | {"pheno": panel.names}, source))
-            with guarded(gene, result.block):
-                listings.append(self._panel(gene, panel, result))
-        if listings:
-            variants += max(listings, key=lambda listing: listing[0])[1]
-        return results
+        return results + [Result(row, known | {"pheno": panel.names}, source, panel) for panel in panels]
 
-    def _panel(self, gene: Gene, panel: Panel, result: Result) -> tuple[float, list[Block]]:
-        """Fill in `result`. Returns the largest log10p, and the variants' rows for its trait."""
-        read = self.target.read(gene, result.source, panel.layout.people)
+    def _chunks(self, results: list[Result]) -> Iterator[list[Result]]:
+        """Results on the same people and chromosome, a few at a time."""
+        alike = defaultdict(list)
+        for result in results:
+            if panel := result.panel:
+                cost = (self.target.counts[result.row] + 1) * (len(panel.layout.people) + TRAIT_COST * len(panel.names))
+                alike[panel.layout, result.block["chrom"]].append((result, cost))
+        for members, costs in (zip(*pairs, strict=True) for pairs in alike.values()):
+            yield from (list(members[part]) for part in cut(np.array(costs), CHUNK))
+
+    def _attempt(self, chunk: list[Result]) -> None:
+        """Where a chunk fails, its genes are tried one by one."""
+        if len(chunk) > 1:
+            with suppress(*GENE_ERRORS):
+                return self._analyse(chunk)
+        for result in chunk:
+            with guarded(self.target.genes[result.row], result.block):
+                self._analyse([result])
+
+    def _analyse(self, chunk: list[Result]) -> None:
+        panels = [result.panel for result in chunk if result.panel]
+        reads = self.target.read([r.row for r in chunk], [r.source for r in chunk], panels[0].layout.people)
+        scored = [_score(read, panel) for read, panel in zip(reads, panels, strict=True)]
+        asked = [(r.row, read, s) for r, read, own in zip(chunk, reads, scored, strict=True) for s, _ in own if len(s)]
+        found = iter(self._tester(asked) if self._tester else [{}] * len(asked))
+        for result, panel, read, own in zip(chunk, panels, reads, scored, strict=True):
+            self._record(result, panel, read, [(*each, next(found) if len(each[0]) else {}) for each in own])
+
+    def _record(self, result: Result, panel: Panel, read: TargetGene, tests: list[tuple[Scores, Array, Block]]) -> None:
+        """`tests` has each null model's scores, the columns that they are of, and their results."""
+        gene = self.target.genes[result.row]
         result.block |= read.row
-        if not len(read.data.variants):
-            return -1.0, variant_table.dropped_blocks(gene, read, panel.names[0])
-        columns, best = pooled(read.data.dosage, read.data.frequency, read.data.mac), None
-        for null in panel.nulls:
-            scores, kept = Scores.of(null, columns)
-            found = self._tester(result.row, read, scores) if self._tester and len(scores) else {}
+        if not tests:
+            result.variants = -1.0, variant_table.dropped_blocks(gene, read, panel.names[0])
+            return
+        for scores, _, found in tests:
             for name, values in found.items():
-                result.block.setdefault(name, np.full(len(panel.names), np.nan))[null.traits] = values
-            strength = found.get("log10p", np.zeros(1))
-            if best is None or strength.max() > best[0]:
-                best = strength.max(), scores, kept, int(strength.argmax())
-        assert best is not None
-        strongest, scores, kept, trait = best
+                if name not in result.block:
+                    result.block[name] = np.full(len(panel.names), np.nan)
+                result.block[name][scores.null.traits] = values
+        strengths = [found.get("log10p", np.zeros(1)) for *_, found in tests]
+        (scores, kept, _), strength = max(zip(tests, strengths, strict=True), key=lambda pair: pair[1].max())
         if len(scores):
             result.cases = self._cases(gene, panel, read)
         else:
             result.block["status"] = "explained_by_covariates"
+        trait = int(strength.argmax())
         pheno = panel.names[scores.null.traits[trait]]
-        return strongest, variant_table.variant_blocks(gene, read, pheno, scores, kept, trait)
+        result.variants = strength[trait], variant_table.variant_blocks(gene, read, pheno, scores, kept, trait)
 
     def _cases(self, gene: Gene, panel: Panel, read: TargetGene) -> dict[str, Case]:
         seed, cases = gene_seed(self.settings.seed, gene), {}
@@ -136,3 +165,10 @@ class Analysis:
             if result.held_out
         ]
         return frame(blocks, ("gene", *PLACE, "pheno", *(name for columns in names.values() for name in columns)))
+
+
+def _score(read: TargetGene, panel: Panel) -> list[tuple[Scores, Array]]:
+    if not len(read.data.variants):
+        return []
+    columns = pooled(read.data.dosage, read.data.frequency, read.data.mac)
+    return [Scores.of(null, columns) for null in panel.nulls]

@@ -31,6 +31,10 @@ class Case:
     seed: int
     output: Array | None = None  # the source's output weights
 
+    @property
+    def is_constant(self) -> bool:
+        return self.output is not None and not self.output.any() and not self.rows.any()
+
     def sums(self) -> Sums:
         return Sums.of(self.rows, self.panel.traits, self.panel.layout.folds, self.panel.squares)
 
@@ -48,6 +52,14 @@ class HeldOut:
 
 
 def transferred(cases: Sequence[Case], settings: Settings) -> list[HeldOut]:
+    """Most genes have a constant model, and on one panel these all give the same result."""
+    keys = [case.panel if case.is_constant else index for index, case in enumerate(cases)]
+    distinct = dict(zip(keys, cases, strict=True))
+    results = dict(zip(distinct, _refitted(list(distinct.values()), settings), strict=True))
+    return [results[key] for key in keys]
+
+
+def _refitted(cases: Sequence[Case], settings: Settings) -> list[HeldOut]:
     results = {}
     for batch, sums, anchors in alike(cases, settings):
         weights = cross_validate(sums, anchors, settings.lambdas, settings.select_on == "test")

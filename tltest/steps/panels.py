@@ -23,7 +23,7 @@ MIN_FOLD = 2  # people
 MAX_FAMILY = 20_000  # people; its eigenvectors take 3 GB
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
     """n people, fold after fold."""
 

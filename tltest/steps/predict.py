@@ -42,7 +42,7 @@ def _score(target: Target, rows: Array) -> Tables:
         block: Block = {}
         scores, source = np.full(len(everyone), np.nan, np.float32), target.source(row)
         with guarded(target.genes[row], block):
-            gene = target.read(target.genes[row], source, everyone)
+            [gene] = target.read([row], [source], everyone)
             block["status"] = gene.status
             if source and gene.features is not None:
                 weights = np.append(source.model.output, 0) if source.target_output is None else source.target_output

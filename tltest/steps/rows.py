@@ -15,6 +15,7 @@ from tltest.io.records import Array, Gene
 
 log = logging.getLogger(__name__)
 SMALLEST_P = 1e-300  # p-values are written no smaller, so that none reads as 0; their logarithms go on
+GENE_ERRORS = (ArithmeticError, ValueError)
 PLACE = ("chrom", "start", "end")
 Block = dict[str, Any]  # some rows of a table: arrays, and scalars that hold for all the rows
 
@@ -47,7 +48,7 @@ def guarded(gene: Gene, block: Block) -> Iterator[None]:
     """One bad gene never ends a run: if its arithmetic fails, its status says so and the log says why."""
     try:
         yield
-    except (ArithmeticError, ValueError) as error:
+    except GENE_ERRORS as error:
         log.warning("%s failed: %r", gene.key, error)
         block["status"] = "failed"
 

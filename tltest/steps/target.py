@@ -1,6 +1,7 @@
 """A target cohort and the genes asked of it, each lined up with its source model."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +15,7 @@ from tltest.engine.job import Job
 from tltest.errors import InputError
 from tltest.io.checkpoint import Checkpoint
 from tltest.io.genotypes import from_pandas_plink, open_genotypes
-from tltest.io.records import Array, Gene, SourceGene
+from tltest.io.records import Array, SourceGene
 from tltest.model.features import features
 from tltest.steps.rows import Block, require_variants
 
@@ -77,17 +78,21 @@ class Target:
     def source(self, row: int) -> SourceGene | None:
         return self.checkpoint.read(self.places[row]) if self.checkpoint else None
 
-    def read(self, gene: Gene, source: SourceGene | None, people: Array) -> TargetGene:
-        if self.checkpoint is None:
-            data = self._reader.read(gene, people)
-            return TargetGene(data, None, None, None, data.status)
-        prefer = source.variants[source.model.used] if source and len(source.model.used) else None
-        data = self._reader.read(self._matcher.locate(gene, source), people, prefer)
-        if not len(data.variants):
+    def read(self, rows: Sequence[int], sources: Sequence[SourceGene | None], people: Array) -> list[TargetGene]:
+        """Genes of one chromosome, each with its source."""
+        genes = [self.genes[row] for row in rows]
+        if self.checkpoint:
+            genes = [self._matcher.locate(gene, source) for gene, source in zip(genes, sources, strict=True)]
+        prefer = [each.variants[each.model.used] if each and len(each.model.used) else None for each in sources]
+        return list(map(self._lined_up, self._reader.read_many(genes, people, prefer), sources))
+
+    def _lined_up(self, data: GeneData, source: SourceGene | None) -> TargetGene:
+        """Variants that are constant here cannot be tested, but they still have a prediction."""
+        if self.checkpoint is None or not (len(data.variants) or "constant" in data.reasons):
             return TargetGene(data, source, None, None, data.status)
         if source is None:
-            return TargetGene(data, None, None, None, "no_source_model")
+            return TargetGene(data, None, None, None, "no_source_model" if len(data.variants) else data.status)
         aligned = self._matcher.align(source, data)
-        if (aligned.source_row < 0).all():
-            return TargetGene(data, source, aligned, None, "no_shared_variants")
+        if len(aligned.absent) == len(source.variants):
+            return TargetGene(data, source, aligned, None, "no_shared_variants" if len(data.variants) else data.status)
         return TargetGene(data, source, aligned, features(source.model, aligned.dosage), data.status)

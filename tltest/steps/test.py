@@ -1,5 +1,6 @@
 """Test each gene in a target cohort."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,28 +11,18 @@ from tltest.engine.job import Job
 from tltest.engine.parts import OUTPUTS
 from tltest.io.outputs import read_results
 from tltest.settings import Settings
-from tltest.stats.gene_test import PARTS, gene_test
+from tltest.stats.gene_test import PARTS, Evidence, GeneTest, gene_tests
 from tltest.stats.scores import Scores
 from tltest.stats.table1 import table1
-from tltest.steps.analysis import Analysis, Result
+from tltest.steps.analysis import Analysis, Result, Scored
 from tltest.steps.family import adjust_shard, adjust_table
 from tltest.steps.rows import PLACE, SMALLEST_P, Block, frame, probability, report_genes
 from tltest.steps.target import TargetGene
 
 TABLE_1 = ("delta", "sigma", "p_perm")
-COLUMNS: tuple[str, ...] = (
-    "p",
-    "log10p",
-    "p_fwer",
-    "q_fdr",
-    "n_genes",
-    "weight",
-    "p_source",
-    "z_transfer",
-    "pheno",
-    *PLACE,
-)
-COLUMNS += ("n", "n_variants", "coverage", "status", *(f"p_{part}" for part in PARTS))
+PART_COLUMNS = [f"p_{part}" for part in PARTS]
+COLUMNS = ["p", "log10p", "p_fwer", "q_fdr", "n_genes", "weight", "p_source", "z_transfer", "pheno", *PLACE]
+COLUMNS += ["n", "n_variants", "coverage", "status", *PART_COLUMNS]
 
 
 def test(settings: Settings, genotypes: Any = None) -> pd.DataFrame:
@@ -63,24 +54,30 @@ class _Test:
         self.job.write_table(".tsv", table.drop(columns="row"))
         self.analysis.write(tables)
 
-    def _recommended(self, row: int, gene: TargetGene, scores: Scores) -> Block:
+    def _recommended(self, scored: list[Scored]) -> list[Block]:
+        return [_columns(found) for found in gene_tests([self._evidence(*each) for each in scored])]
+
+    def _evidence(self, row: int, gene: TargetGene, scores: Scores) -> Evidence:
         """The source's evidence counts only as far as the target's variants recover its prediction."""
-        output = gene.source.model.output if gene.source else None
-        evidence = self.log10p_source[row] * gene.aligned.coverage if gene.aligned else 0.0
-        found = gene_test(scores, gene.features, output, evidence)
-        parts = {f"p_{part}": p for part, p in zip(PARTS, probability(found.parts), strict=True)}
-        return {
-            "p": probability(found.log_p),
-            "log10p": -found.log_p / np.log(10),
-            "z_transfer": found.z_transfer,
-        } | parts
+        if not (gene.source and gene.aligned):
+            return Evidence(scores)
+        log10p = self.log10p_source[row] * gene.aligned.coverage
+        return Evidence(scores, gene.features, gene.source.model.output, log10p)
 
     def _rows(self, results: list[Result]) -> Tables:
         models = self.analysis.models
-        for result in results:
-            for model, held_out in result.held_out.items():
-                delta, sigma, p = table1(held_out.moments)
-                names = [name + models[model] for name in TABLE_1]
-                result.block.update(zip(names, (delta, sigma, np.maximum(p, SMALLEST_P)), strict=True))
+        for model, suffix in models.items():
+            if chosen := [result for result in results if model in result.held_out]:
+                moments = [result.held_out[model].moments for result in chosen]
+                delta, sigma, p = table1(np.concatenate(moments, axis=1))
+                columns, start = np.array([delta, sigma, np.maximum(p, SMALLEST_P)]), 0
+                for result, own in zip(chosen, moments, strict=True):
+                    part = columns[:, start : (start := start + own.shape[1])]
+                    result.block.update(zip((name + suffix for name in TABLE_1), part, strict=True))
         paper = [name + suffix for suffix in models.values() for name in TABLE_1]
         return {"genes": frame([result.block for result in results], ("gene", *paper, *COLUMNS, "row"))}
+
+
+def _columns(found: GeneTest) -> Block:
+    block = {"p": probability(found.log_p), "log10p": found.log_p / -math.log(10), "z_transfer": found.z_transfer}
+    return block | dict(zip(PART_COLUMNS, probability(found.parts), strict=True))
