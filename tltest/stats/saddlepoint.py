@@ -17,7 +17,7 @@ MIN_STRATUM = 100  # people
 BINS = 16  # of a column's values, with 0 on an edge
 REACH, STEP = 48.0, 0.25  # the table's range and spacing, for residuals scaled into [-1, 1]
 LEVELS = np.linspace(-1, 1, 513)  # the values that scaled residuals are shared out over
-ITERATIONS = 6
+LIMITS = 2 * 0.7 ** np.arange(8)  # on Newton's steps in log t; were they equal, it could cycle between two points
 _TILTS = np.arange(-REACH, REACH + STEP / 2, STEP)
 
 
@@ -54,10 +54,10 @@ class Cumulants:
         low, high = np.full(len(z), 1e-3), REACH / np.abs(jump).max(axis=1)
         skew = np.maximum((share * jump * self._table[3, tables]).sum(axis=1), 1e-9)
         t = np.minimum(np.log1p(size * skew) / skew, high)
-        for _ in range(ITERATIONS):  # Newton's method on the log scale, inside a bracket
+        for limit in LIMITS:  # Newton's method on the log scale, inside a bracket
             _, first, second = np.maximum(cgf(t), 1e-12)
             low, high = np.where(first < size, t, low), np.where(first < size, high, t)
-            step = t * np.exp((np.log(size / first) * first / (t * second)).clip(-2, 2))
+            step = t * np.exp((np.log(size / first) * first / (t * second)).clip(-limit, limit))
             t = np.where((step >= low * 0.999) & (step <= high), step, np.sqrt(low * high))
         value, _, second = cgf(t)
         w = np.sqrt(np.maximum(2 * (t * size - value), 1e-6))
