@@ -60,6 +60,15 @@ def test_a_truncated_checkpoint_is_refused(run, model, tmp_path, command, end):
         run(command, model=path, no_overlap=True)
 
 
+@pytest.mark.parametrize("tensor", ["entries", "table", "offsets"])
+def test_a_checkpoint_with_one_changed_bit_is_refused(run, model, tmp_path, tensor):
+    tensors = {name: array.copy() for name, array in safetensors.numpy.load_file(model).items()}
+    tensors[tensor][len(tensors[tensor]) // 2] ^= 1
+    safetensors.numpy.save_file(tensors, path := tmp_path / "bit.ckpt", {"tltest": "1"})
+    with pytest.raises(InputError, match=r"bit\.ckpt.*damaged"):
+        run("test", model=path, no_overlap=True)
+
+
 @pytest.mark.parametrize("content", [pickle.dumps({"weights": [1.0]}), safetensors.numpy.save({"w": np.ones(3)})])
 def test_another_programs_checkpoint_is_refused(run, tmp_path, content):
     (path := tmp_path / "other.ckpt").write_bytes(content)
@@ -74,14 +83,14 @@ def test_an_unwritable_out_is_refused_before_any_input_is_read(tmp_path, target_
 
 
 def test_one_bad_gene_does_not_end_a_run(run, tested, monkeypatch):
-    read = GeneReader.read
+    read = GeneReader.read_many
 
-    def failing(self, gene, *arguments):
-        if gene.name == "DOM":
+    def failing(self, genes, *arguments):
+        if any(gene.name == "DOM" for gene in genes):
             raise np.linalg.LinAlgError("did not converge")
-        return read(self, gene, *arguments)
+        return read(self, genes, *arguments)
 
-    monkeypatch.setattr(GeneReader, "read", failing)
+    monkeypatch.setattr(GeneReader, "read_many", failing)
     result = run("test")
     assert result.genes.at["DOM", "status"] == "failed"
     assert "did not converge" in result.log

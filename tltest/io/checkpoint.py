@@ -1,6 +1,7 @@
 """The checkpoint: one safetensors file, readable gene by gene. docs/checkpoint.md gives the format."""
 
 import json
+import zlib
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -15,6 +16,7 @@ from tltest.errors import InputError
 from tltest.io.records import Array, Gene, GeneModel, SourceGene, Variants
 
 FORMAT = 1
+_INDEX = ("about", "genes", "table", "offsets")
 _SUMMARIES = ("frequency", "sd", "effect", "se", "panel", "ld")
 _WEIGHTS = tuple(field.name for field in fields(GeneModel) if field.name != "hidden")
 
@@ -54,6 +56,8 @@ def write_checkpoint(
         "offsets": np.cumsum([0, *map(len, entries)]),
         "entries": np.frombuffer(b"".join(entries), np.uint8),
     }
+    checked = [*entries, *(tensors[name].tobytes() for name in _INDEX)]
+    tensors["checksums"] = np.array(list(map(zlib.crc32, checked)), np.uint32)
     path.write_bytes(safetensors.numpy.save(tensors, metadata={"tltest": str(FORMAT)}))
 
 
@@ -74,24 +78,24 @@ class Checkpoint:
             raise InputError(f"{path}: another program wrote this file. Give the .ckpt that `tltest pretrain` wrote.")
         if version != str(FORMAT):
             raise InputError(f"{path}: checkpoint format {version}, and this version reads {FORMAT}. Upgrade tltest.")
-        self.about: dict[str, Any] = _decode(file.get_tensor("about"))
-        self.genes = [
-            Gene(n, c, s, e, i, tuple(members)) for n, c, s, e, i, members in _decode(file.get_tensor("genes"))
-        ]
-        self.table = pd.DataFrame(_decode(file.get_tensor("table")))
-        self._offsets, self._entries = file.get_tensor("offsets").tolist(), file.get_slice("entries")
+        self._checksums, self._entries = file.get_tensor("checksums").tolist(), file.get_slice("entries")
+        about, genes, table, offsets = index = [file.get_tensor(name) for name in _INDEX]
+        if list(map(zlib.crc32, index)) != self._checksums[-len(index) :]:
+            raise InputError(f"{path}: its list of genes is damaged. Copy it again.")
+        self.about: dict[str, Any] = _decode(about)
+        self.genes = [Gene(n, c, s, e, i, tuple(members)) for n, c, s, e, i, members in _decode(genes)]
+        self.table, self._offsets = pd.DataFrame(_decode(table)), offsets.tolist()
 
     def entry(self, row: int) -> bytes:
         start, stop = self._offsets[row : row + 2]
-        return self._entries[start:stop].tobytes() if stop > start else b""
+        entry = self._entries[start:stop].tobytes() if stop > start else b""
+        if zlib.crc32(entry) != self._checksums[row]:
+            raise InputError(f"{self.path}: the entry of {self.genes[row].name} is damaged. Copy it again.")
+        return entry
 
     def read(self, row: int) -> SourceGene | None:
         """The gene in this row, or None where the source had no variants for it."""
-        entry = self.entry(row)
-        try:
-            return unpack(entry) if entry else None
-        except (SafetensorError, KeyError, ValueError) as error:
-            raise InputError(f"{self.path}: the entry of {self.genes[row].name} is damaged. Copy it again.") from error
+        return unpack(entry) if (entry := self.entry(row)) else None
 
 
 def _encode(value: object) -> Array:
