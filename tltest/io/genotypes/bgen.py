@@ -24,6 +24,8 @@ Site = tuple[int, int, str, str, str, str]  # number of alleles, position, ID, c
 def open_bgen_fileset(paths: list[Path], people: pd.DataFrame | None) -> Genotypes:
     """Without `people` from a .sample file, the BGEN's own IDs are used."""
     path = paths[0]
+    if not logging.root.handlers:  # or the package's own logging.debug() adds one, which would repeat our log
+        logging.root.addHandler(logging.NullHandler())
     bgen = import_extra("bgen", "bgen", path)
     try:
         reader = bgen.BgenReader(str(path), delay_parsing=True)
