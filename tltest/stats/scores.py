@@ -11,7 +11,7 @@ from tltest.stats.null import Null
 MIN_LEFT = 1e-4  # a column that keeps less of its variance after a projection is dropped
 MIN_CORRECTED = 2.0  # a smaller score is as good as normal
 MIN_SHIFT = 0.02  # so is one that its skewness and kurtosis cannot move by this much
-BLOCK, MIN_BLOCK = 2**16, 1024  # elements and people
+BLOCK, MIN_BLOCK = 2**18, 1024  # elements and people
 ELEMENTS, SEARCHES = 2**15, 128  # how much is binned, and how many saddlepoints are sought, at a time in the cache
 
 

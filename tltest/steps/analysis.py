@@ -24,7 +24,7 @@ from tltest.steps.target import Target, TargetGene
 
 Scored = tuple[int, TargetGene, Scores]  # a gene's row, the gene, and its scores under one null model
 Tester = Callable[[list[Scored]], list[Block]]  # columns for each, log10p among them
-CHUNK = 2**21  # genotype calls of the genes that are read and tested together
+CHUNK = 2**22  # genotype calls of the genes that are read and tested together
 TRAIT_COST = 200  # people whose calls cost as much as a trait's tails
 
 
