@@ -34,6 +34,16 @@ def test_overlap_is_refused_and_removing_the_samples_file_mends_it(run, overlapp
     assert_same(run(command, overlapping, remove=samples).table, run(command).table)
 
 
+def test_the_sources_people_under_other_fids_are_refused_and_their_iids_mend_it(run, overlapping, pretrained, tmp_path):
+    tables = {name: getattr(overlapping, name).assign(FID="other") for name in ("pheno", "covar")}
+    renamed = replace(overlapping, people=overlapping.people.assign(fid="other"), **tables)
+    with pytest.raises(InputError, match=r"20 of the 620 people here have an IID .* another FID"):
+        run("test", renamed)
+    lines = pretrained.path(".samples").read_text().splitlines()
+    (iids := tmp_path / "iids").write_text("".join(line.split("\t")[1] + "\n" for line in lines))
+    assert set(run("test", renamed, remove=iids).table["n"].dropna()) == {600}
+
+
 def test_a_transferred_checkpoint_carries_the_list_along(run, overlapping, transferred):
     with pytest.raises(InputError, match=r"--remove .*\.transfer\.samples"):
         run("test", overlapping, model=transferred.path(".transfer.ckpt"))

@@ -31,27 +31,14 @@ def digest(text: str) -> str:
 
 def check_overlap(checkpoint: Checkpoint, cohort: Cohort, people: Array) -> None:
     """Refuse `people` unless the checkpoint's list clears them or the user vouches for them."""
-    problem = _list_problem(checkpoint) or _shared_people(samples_path(checkpoint.path), cohort, people)
+    path = samples_path(checkpoint.path)
+    problem = _list_problem(checkpoint) or _shared_people(path, cohort, people) or _shared_iids(path, cohort, people)
     if problem is None:
-        _report_clear(samples_path(checkpoint.path), cohort.ids.iloc[people])
+        log.info("No ID here is among the source's. Different IDs do not prove different people.")
     elif cohort.settings.no_overlap:
         log.warning("%s. Going on, as --no-overlap vouches that the cohorts share nobody.", problem[0])
     else:
         raise InputError(f"{problem[0]}. {problem[1]}.")
-
-
-def _report_clear(path: Path, ids: pd.DataFrame) -> None:
-    """Two exports of one cohort often differ in their FIDs alone. An IID that repeats numbers a family's members."""
-    listed = pd.Series([line.split("\t")[-1] for line in path.read_text(encoding="utf-8").splitlines()[1:]])
-    alike = ids[ids["iid"].isin(listed.drop_duplicates(keep=False)) & ~ids["iid"].duplicated(keep=False)]
-    if len(alike):
-        log.warning(
-            "%s: %d of the %d people here have an IID that it lists under another FID (%s). If they are the same "
-            "people, p-values will be too small: leave them out with --remove.",
-            *(path, len(alike), len(ids), name_people(alike)),
-        )
-    else:
-        log.info("No ID here is among the source's. Different IDs do not prove different people.")
 
 
 def _list_problem(checkpoint: Checkpoint) -> tuple[str, str] | None:
@@ -77,4 +64,18 @@ def _shared_people(path: Path, cohort: Cohort, people: Array) -> tuple[str, str]
         f"{path}: the model was trained on {len(shared)} of the {len(people)} people here "
         f"({name_people(cohort.ids.iloc[shared])}), which would make p-values too small",
         f"Leave them out with --remove {path}. If the two studies merely number people alike, {_VOUCH}",
+    )
+
+
+def _shared_iids(path: Path, cohort: Cohort, people: Array) -> tuple[str, str] | None:
+    """Two exports of one cohort often differ in their FIDs alone. An IID that repeats numbers a family's members."""
+    listed = pd.Series([line.split("\t")[-1] for line in path.read_text(encoding="utf-8").splitlines()[1:]])
+    ids = cohort.ids.iloc[people]
+    alike = ids[ids["iid"].isin(listed.drop_duplicates(keep=False)) & ~ids["iid"].duplicated(keep=False)]
+    if not len(alike):
+        return None
+    return (
+        f"{path}: {len(alike)} of the {len(ids)} people here have an IID that it lists under another FID "
+        f"({name_people(alike)}). If they are the same people, p-values would be too small",
+        f"Leave them out with --remove and a file of its second column. If they are other people, {_VOUCH}",
     )
