@@ -78,6 +78,8 @@ class Matcher:
 
 def _model_dosages(source: SourceGene, data: GeneData, target_row: Array, sign: Array) -> tuple[Array, float]:
     m, rows = len(data.variants), target_row[source.model.used]
+    if not len(rows):
+        return data.dosage[rows], 1.0
     varies = (rows >= 0) & (rows < m)
     if varies.all():
         return _counted(data.dosage, rows, sign), 1.0

@@ -77,8 +77,10 @@ class GeneReader:
             own = span[slice(*ends)]
             own.reasons[:] = self._filters.reasons(own.rows, own.variants)
             statuses.append(self._reduce(own, people, haploid, preferred))
-        dosage = self._screen(span, span.left, people, haploid)
-        return _cut(span, dosage, bounds, statuses)
+        loaded = span.left
+        dosage, passed = self._screen(span, loaded, people, haploid)
+        dosages = [dosage[own] if passed[own].all() else dosage[own][passed[own]] for own in _shares(loaded, bounds)]
+        return _cut(span, dosages, bounds, statuses)
 
     def _rows(self, gene: Gene) -> Array:
         genotypes = self._cohort.genotypes
@@ -99,17 +101,17 @@ class GeneReader:
         dosage = self._cohort.genotypes.read(span.rows[which], self._cohort.rows[people])
         return dosage, prepare(dosage, span.swap[which], haploid)
 
-    def _screen(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> Array:
-        """Note in `span` what the dosages show, and return those that pass."""
+    def _screen(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> tuple[Array, Array]:
+        """Note in `span` what the dosages show. Returns them, and which of them pass."""
         if not len(which):
-            return np.empty((0, len(people)), np.float32)
+            return np.empty((0, len(people)), np.float32), np.empty(0, bool)
         dosage, summary = self._load(span, which, people, haploid)
         span.mean[which], span.mac[which] = summary.mean, summary.mac
         passed = np.ones(len(which), bool)
         for reason, failed in self._failures(summary).items():
             span.reasons[which[failed & passed]] = reason
             passed &= ~failed
-        return dosage if passed.all() else dosage[passed]
+        return dosage, passed
 
     def _failures(self, summary: Summary) -> dict[str, Array]:
         """The user's filters come before constancy, so that what they drop counts as absent."""
@@ -147,17 +149,21 @@ class GeneReader:
         span.reasons[np.setdiff1d(left, kept)] = "pruned"
 
 
-def _cut(span: _Span, dosage: Array, bounds: list[int], statuses: list[str | None]) -> list[GeneData]:
+def _shares(rows: Array, bounds: list[int]) -> list[slice]:
+    """Each gene's part of some ascending rows of a span."""
+    return [slice(*ends) for ends in pairwise(rows.searchsorted(bounds).tolist())]
+
+
+def _cut(span: _Span, dosages: list[Array], bounds: list[int], statuses: list[str | None]) -> list[GeneData]:
     """Each gene's share of a screened span."""
     kept, dropped = span.left, np.flatnonzero(span.reasons != "")
     variants, frequency, mac = span.variants[kept], span.mean[kept] / 2, span.mac[kept]
     others, reasons = span.variants[dropped], span.reasons[dropped]
     constant = np.where(reasons == "constant", span.mean[dropped], np.nan)
-    shares = ([slice(*ends) for ends in pairwise(rows.searchsorted(bounds).tolist())] for rows in (kept, dropped))
     return [
         GeneData(
             variants=variants[k],
-            dosage=dosage[k],
+            dosage=dosage,
             frequency=frequency[k],
             mac=mac[k],
             dropped=others[d],
@@ -165,7 +171,7 @@ def _cut(span: _Span, dosage: Array, bounds: list[int], statuses: list[str | Non
             constant=constant[d],
             status=status or ("ok" if k.stop > k.start else "no_variants"),
         )
-        for k, d, status in zip(*shares, statuses, strict=True)
+        for k, d, dosage, status in zip(_shares(kept, bounds), _shares(dropped, bounds), dosages, statuses, strict=True)
     ]
 
 

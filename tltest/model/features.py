@@ -41,6 +41,8 @@ def hidden_units(hidden: tuple[Array, ...], x: Array) -> Array:
 
 def features(model: GeneModel, dosage: Array) -> Array:
     """The standardised features (f, n), in float64, from the dosages (u, n) of the variants that the model uses."""
+    if not len(model.used):  # a constant model, as most genes have
+        return np.broadcast_to(0.0, (len(model.output), dosage.shape[1]))
     rows = []
     if len(model.linear):
         rows.append(linear_path(model.linear, dosage))

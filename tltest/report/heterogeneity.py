@@ -12,11 +12,10 @@ from tltest.report.cohorts import Cohort, source_name, targets
 from tltest.report.genes import genes_of, locate, rows_of
 from tltest.report.lineup import Lineup, is_moved
 from tltest.report.variants import Listing
-from tltest.stats.tails import two_sided
+from tltest.stats.tails import SMALLEST_P, probability, two_sided
 
 COLUMNS = ["gene", "chrom", "start", "end", "id", "pos", "a1", "a2", "cohort", "role", "pheno", "n"]
 COLUMNS += ["frequency", "effect", "se", "p", "log10p", "p_vs_source", "q", "q_df", "p_het", "in_model", "model_weight"]
-SMALLEST_P = 1e-300
 OTHER_UNITS = 1.5  # a larger ratio of the traits' standard deviations suggests it
 
 
@@ -36,7 +35,7 @@ def heterogeneity(gene: Gene, cohorts: Sequence[Cohort], listings: Mapping[Cohor
     table = table.assign(gene=gene.name, chrom=gene.chrom, start=gene.start, end=gene.end, pos=table["place"])
     table = table.assign(order=pd.factorize(table["index"])[0], compared=_comparable(table))
     log_p = log_p_of_t((table["effect"] / table["se"]).to_numpy(float), table["n"].to_numpy(float) - 2)
-    table = table.assign(p=_probability(log_p), log10p=-log_p / np.log(10), p_vs_source=_against_source(table))
+    table = table.assign(p=probability(log_p), log10p=-log_p / np.log(10), p_vs_source=_against_source(table))
     return table.assign(**cochran(table))[[*COLUMNS, "order", "rank", "compared"]]
 
 
@@ -90,7 +89,7 @@ def _against_source(table: pd.DataFrame) -> Array:
     sources = table[table["compared"] & (table["role"] == "source")].set_index(["source", "index"])
     theirs = sources.reindex(pd.MultiIndex.from_frame(table[["source", "index"]]))
     z = (table["effect"] - theirs["effect"].to_numpy(float)) / np.hypot(table["se"], theirs["se"].to_numpy(float))
-    return np.where(table["compared"] & (table["role"] == "target"), _probability(two_sided(z.to_numpy())), np.nan)
+    return np.where(table["compared"] & (table["role"] == "target"), probability(two_sided(z.to_numpy())), np.nan)
 
 
 def _blocks(
@@ -136,7 +135,3 @@ def _people(cohort: Cohort, rows: pd.DataFrame) -> float:
 def _source_trait(cohort: Cohort, gene: Gene) -> str:
     traits = (cohort.source or {}).get("traits", [])
     return traits[0] if len(traits) == 1 else gene.name
-
-
-def _probability(log_p: Array) -> Array:
-    return np.maximum(np.exp(log_p), SMALLEST_P)

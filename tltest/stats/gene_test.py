@@ -14,7 +14,7 @@ from tltest.stats.tails import cauchy, fisher, two_sided
 
 PARTS = ("prediction", "features", "joint", "target")
 WEIGHTS = np.array([0.62, 0.02, 0.18, 0.18])  # of the parts, where the source has clear signal
-LOG_CAPS = np.log([[0.9], [1], [0.9], [1]])  # or the one-sided parts would cancel a modest effect of opposite sign
+LOG_CAPS = np.log([0.9, 1, 0.9, 1])[:, None]  # or the one-sided parts would cancel a modest effect of opposite sign
 TRUST = (1.5, 3.5)  # between these values of -log10 p_source, the source's parts grow from no weight to theirs
 MIN_OWN_MAC = 10  # rarer variants are pooled into one column
 

@@ -5,7 +5,12 @@ from scipy.special import log_ndtr
 
 from tltest.io.records import Array
 
+SMALLEST_P = 1e-300  # p-values are written no smaller, so that none reads as 0; their logarithms go on
 LOG_CAP = np.log(0.99)  # uncapped, a one-sided p near 1 would cancel every other part of a Cauchy combination
+
+
+def probability(log_p: Array | float) -> Array:
+    return np.maximum(np.exp(log_p), SMALLEST_P)
 
 
 def two_sided(z: Array) -> Array:

@@ -21,6 +21,7 @@ from tltest.steps.heldout import Case, HeldOut
 from tltest.steps.panels import Panel, Panels
 from tltest.steps.rows import GENE_ERRORS, PLACE, Block, about, frame, guarded
 from tltest.steps.target import Target, TargetGene
+from tltest.steps.variant_table import estimates, variant_block
 
 Scored = tuple[int, TargetGene, Scores]  # a gene's row, the gene, and its scores under one null model
 Tester = Callable[[list[Scored]], list[Block]]  # columns for each, log10p among them
@@ -36,7 +37,8 @@ class Result:
     block: Block
     source: SourceGene | None
     panel: Panel | None = None
-    variants: tuple[float, list[Block]] = (-np.inf, [])  # the largest log10p, and the variants' rows for its trait
+    strength: float = -np.inf  # the largest log10p
+    variants: Block | None = None  # for that trait
     cases: dict[str, Case] = field(default_factory=dict)  # "transferred" and "direct", where they apply
     held_out: dict[str, HeldOut] = field(default_factory=dict)
 
@@ -70,7 +72,7 @@ class Analysis:
                 self._attempt(chunk)
             self._cross_validate(results)
             # A gene's variants are listed for the trait with which it is most associated.
-            variants = [block for gene in genes for block in max(gene, key=lambda r: r.variants[0]).variants[1]]
+            variants = [block for gene in genes if (block := max(gene, key=lambda result: result.strength).variants)]
             tables = {"folds": self._fold_table(results), "variants": frame(variants, variant_table.COLUMNS)}
             return summarise(results) | tables
 
@@ -122,7 +124,7 @@ class Analysis:
         gene = self.target.genes[result.row]
         result.block |= read.row
         if not tests:
-            result.variants = -1.0, variant_table.dropped_blocks(gene, read, panel.names[0])
+            result.strength, result.variants = -1, variant_block(gene, read, panel.names[0], np.empty((2, 0)))
             return
         for scores, _, found in tests:
             for name, values in found.items():
@@ -136,8 +138,8 @@ class Analysis:
         else:
             result.block["status"] = "explained_by_covariates"
         trait = int(strength.argmax())
-        pheno = panel.names[scores.null.traits[trait]]
-        result.variants = strength[trait], variant_table.variant_blocks(gene, read, pheno, scores, kept, trait)
+        pheno, effects = panel.names[scores.null.traits[trait]], estimates(read.data.mac, scores, kept, trait)
+        result.strength, result.variants = strength[trait], variant_block(gene, read, pheno, effects)
 
     def _cases(self, gene: Gene, panel: Panel, read: TargetGene) -> dict[str, Case]:
         seed, cases = gene_seed(self.settings.seed, gene), {}

@@ -33,7 +33,8 @@ class Case:
 
     @property
     def is_constant(self) -> bool:
-        return self.output is not None and not self.output.any() and not self.rows.any()
+        """A linear path alone has a weight of 0 only where it does not vary."""
+        return self.output is not None and self.output.tolist() == [0]
 
     def sums(self) -> Sums:
         return Sums.of(self.rows, self.panel.traits, self.panel.layout.folds, self.panel.squares)

@@ -14,7 +14,6 @@ from tltest.io.chromosomes import sort_key
 from tltest.io.records import Array, Gene
 
 log = logging.getLogger(__name__)
-SMALLEST_P = 1e-300  # p-values are written no smaller, so that none reads as 0; their logarithms go on
 GENE_ERRORS = (ArithmeticError, ValueError)
 PLACE = ("chrom", "start", "end")
 Block = dict[str, Any]  # some rows of a table: arrays, and scalars that hold for all the rows
@@ -24,10 +23,6 @@ def about(gene: Gene) -> Block:
     return {"gene": gene.name, "chrom": gene.chrom, "start": gene.start, "end": gene.end}
 
 
-def probability(log_p: Array | float) -> Array:
-    return np.maximum(np.exp(log_p), SMALLEST_P)
-
-
 def frame(blocks: Sequence[Block], columns: Sequence[str]) -> pd.DataFrame:
     """A column that a block lacks is missing there."""
     sizes = [next((len(v) for v in block.values() if isinstance(v, np.ndarray)), 1) for block in blocks]
@@ -35,8 +30,9 @@ def frame(blocks: Sequence[Block], columns: Sequence[str]) -> pd.DataFrame:
 
 
 def _column(values: list[Any], sizes: list[int]) -> Array:
-    kind = object if any(isinstance(value, str | bytes) for value in values) else None
-    if not any(isinstance(value, np.ndarray) for value in values):
+    types = set(map(type, values))
+    kind = object if any(issubclass(each, str | bytes) for each in types) else None
+    if np.ndarray not in types:
         return np.array(values, kind).repeat(sizes)
     return np.concatenate(
         [v if isinstance(v, np.ndarray) else np.full(n, v, kind) for v, n in zip(values, sizes, strict=True)]

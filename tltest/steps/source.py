@@ -13,7 +13,8 @@ from tltest.engine.batches import Tables
 from tltest.engine.job import Job
 from tltest.io.checkpoint import write_checkpoint
 from tltest.io.records import Array
-from tltest.steps.rows import PLACE, Block, frame, probability, report_genes, require_variants
+from tltest.stats.tails import probability
+from tltest.steps.rows import PLACE, Block, frame, report_genes, require_variants
 from tltest.steps.target import open_cohort
 
 log = logging.getLogger(__name__)

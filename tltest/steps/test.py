@@ -14,9 +14,10 @@ from tltest.settings import Settings
 from tltest.stats.gene_test import PARTS, Evidence, GeneTest, gene_tests
 from tltest.stats.scores import Scores
 from tltest.stats.table1 import table1
+from tltest.stats.tails import SMALLEST_P, probability
 from tltest.steps.analysis import Analysis, Result, Scored
 from tltest.steps.family import adjust_shard, adjust_table
-from tltest.steps.rows import PLACE, SMALLEST_P, Block, frame, probability, report_genes
+from tltest.steps.rows import PLACE, Block, frame, report_genes
 from tltest.steps.target import TargetGene
 
 TABLE_1 = ("delta", "sigma", "p_perm")
