@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from tltest.errors import InputError
-from tltest.io.chromosomes import normalise_all, run_starts
+from tltest.io.chromosomes import normalise_all
 from tltest.io.genotypes.columns import lazy
 from tltest.io.records import Array, Variants
 from tltest.io.text import error_at, first_bytes
@@ -97,14 +97,17 @@ class Block:
 
     def chromosomes(self, fields: Array) -> tuple[Array, Array]:
         """The name and the length of each run of rows on one chromosome."""
-        lengths = self.stops[fields] - self.starts[fields]
+        starts = self.starts[fields]
+        lengths, is_first = self.stops[fields] - starts, np.arange(len(fields)) == 0
         width = min(lengths.max(initial=1), PAD)
-        letters = sliding_window_view(self.bytes, width)[self.starts[fields]] * (np.arange(width) < lengths[:, None])
-        names = letters.view(f"S{width}").ravel()
-        firsts = run_starts(names)
-        found, which = np.unique(names[firsts], return_inverse=True)
+        for place in range(width):
+            letter = self.bytes[starts + place] * (lengths > place)
+            is_first[1:] |= letter[1:] != letter[:-1]
+        firsts = np.flatnonzero(is_first)
+        letters = sliding_window_view(self.bytes, width)[starts[firsts]] * (np.arange(width) < lengths[firsts, None])
+        found, which = np.unique(letters.view(f"S{width}").ravel(), return_inverse=True)
         texts = np.array([name.decode(errors="replace") for name in found], object)
-        return texts[which], np.diff(firsts, append=len(names))
+        return texts[which], np.diff(firsts, append=len(fields))
 
     def positions(self, fields: Array) -> Array:
         stops = self.stops[fields]
