@@ -23,11 +23,11 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def loaded_by(*arguments):
+def loaded_by(*arguments, code=0):
     """The packages that a command loads."""
     command = [sys.executable, "-X", "importtime", "-m", "tltest", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-2000:]
+    assert done.returncode == code, done.stderr[-2000:]
     lines = [line for line in done.stderr.splitlines() if line.startswith("import time:")]
     return {line.split("|")[-1].strip().split(".")[0] for line in lines}
 
@@ -52,3 +52,10 @@ def test_testing_with_a_model_does_not_load_torch(small_study, tmp_path):
     tltest.pretrain(tltest.Settings(out=tmp_path / "model", gene="CHRNA5", threads=1, **files))
     flags = ["--bfile", target, "--pheno", f"{target}.pheno", "--model", tmp_path / "model.ckpt"]
     assert loaded_by("test", *flags, "--out", tmp_path / "out") & {"numpy", "torch"} == {"numpy"}
+
+
+def test_pretrain_refuses_bad_input_before_it_loads_torch(small_study, tmp_path):
+    source = small_study / "source"
+    flags = ["--bfile", source, "--pheno", f"{source}.covar", "--genes", small_study / "genes.glist"]
+    assert loaded_by("pretrain", *flags, "--out", tmp_path / "out", code=1) & {"numpy", "torch"} == {"numpy"}
+    assert "takes one trait" in (tmp_path / "out.pretrain.log").read_text()

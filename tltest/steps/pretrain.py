@@ -1,46 +1,18 @@
-"""Train a model for each gene in the source cohort."""
+"""Train a model for each gene in the source cohort.
 
-import logging
-from collections import Counter
-from dataclasses import dataclass
+torch takes seconds to load, so it waits until there is work to do and a cohort's files have been read.
+"""
+
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from tltest.cohort.folds import gene_seed
-from tltest.cohort.overlap import digest, samples_text
-from tltest.cohort.variants import MAX_KEPT, GeneData
-from tltest.engine.batches import Tables
 from tltest.engine.job import Job
 from tltest.engine.parts import OUTPUTS
-from tltest.io.checkpoint import pack
 from tltest.io.outputs import read_results
-from tltest.io.records import Array, Gene, SourceGene, Variants
-from tltest.model.features import People
-from tltest.model.fitting import Fit, Fitter, Prepared
-from tltest.model.screen import nonadditive_columns
-from tltest.model.tagging import ld_panel
 from tltest.settings import Settings
-from tltest.stats.gene_test import source_evidence
-from tltest.stats.scores import Scores, effects
-from tltest.steps.panels import Panel, Panels
-from tltest.steps.rows import Block, about, guarded
-from tltest.steps.source import Source, batch_tables, evidence
-from tltest.steps.sumstats import FromSumstats, check_sumstats
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class _Pending:
-    """A gene that waits for its network."""
-
-    row: Block
-    prepared: Prepared
-    variants: Variants
-    summaries: Array  # (3, m) frequency, effect and standard error
-    gram: Array
+from tltest.steps.panels import Panels
+from tltest.steps.source import Source
 
 
 def pretrain(settings: Settings, genotypes: Any = None) -> pd.DataFrame:
@@ -50,73 +22,23 @@ def pretrain(settings: Settings, genotypes: Any = None) -> pd.DataFrame:
     """
     with Job("pretrain", settings, OUTPUTS["pretrain"]) as job:
         if not job.done:
-            header, source = check_sumstats(settings), Source(job, genotypes)
-            (FromSumstats(source, header) if header else _FromPeople(source)).run()
+            of_summaries = settings.sumstats or settings.sumstats_columns or settings.n
+            (_from_sumstats if of_summaries else _from_people)(job, genotypes)
     return read_results(job.path(".source.tsv"))
 
 
-class _FromPeople:
-    def __init__(self, source: Source) -> None:
-        self.source, self.settings, self.fitter = source, source.job.settings, Fitter(source.job.settings)
-        self.panels = Panels(source.cohort, source.genes)
-        self.panels.require_one("pretrain")
+def _from_people(job: Job, genotypes: Any) -> None:
+    source = Source(job, genotypes)
+    panels = Panels(source.cohort, source.genes)
+    panels.require_one("pretrain")
+    from tltest.steps.training import FromPeople
 
-    def run(self) -> None:
-        source = self.source
-        m = source.counts[source.rows].clip(max=MAX_KEPT)
-        sizes = 8 * m**2 + 12 * self.fitter.most_inputs(m) * len(source.cohort.rows)
-        tables = source.job.work(source.rows, sizes, self._train)
-        samples = samples_text(source.cohort.ids.iloc[self.panels.people])
-        covariates = [name for group in self.panels.traits.groups for name in group.covariate_names]
-        made = {
-            "samples_digest": digest(samples),
-            "n": len(self.panels.people),
-            "traits": self.panels.traits.names,
-            "covariates": list(dict.fromkeys(covariates)),
-        }
-        source.write(tables, made)
-        source.job.staged(".samples").write_text(samples, encoding="utf-8", newline="")
-        log.info("%d genes have hidden layers.", (tables["genes"]["network_share"] > 0).sum())
-
-    def _train(self, rows: Array) -> Tables:
-        blocks, pending, fates = [], [], Counter[str]()
-        for gene in (self.source.genes[row] for row in rows):
-            panels, skipped = self.panels.for_gene(gene)
-            blocks += [about(gene) | {"pheno": name, "status": why, "entry": b""} for name, why in skipped.items()]
-            for panel in panels:
-                blocks.append(row := about(gene) | {"pheno": panel.names[0], "entry": b""})
-                with guarded(gene, row):
-                    data = self.source.reader.read(gene, panel.layout.people)
-                    fates.update({"kept": len(data.variants)} | Counter(data.reasons))
-                    row |= {"n": len(panel.layout.people), "n_variants": len(data.variants), "status": data.status}
-                    if len(data.variants):
-                        pending += self._prepare(gene, data, panel, row)
-        for each, fit in zip(pending, self.fitter.finish([gene.prepared for gene in pending]), strict=True):
-            each.row.update(_finished(each, fit))
-        return batch_tables(blocks, fates)
-
-    def _prepare(self, gene: Gene, data: GeneData, panel: Panel, row: Block) -> list[_Pending]:
-        scores, kept = Scores.of(panel.nulls[0], data.dosage)
-        if not len(kept):
-            row["status"] = "explained_by_covariates"
-            return []
-        layout, people = panel.layout, People(data.dosage, panel.traits[0])
-        seed = gene_seed(self.settings.seed, gene)
-        prepared, found = self.fitter.prepare(people, layout.folds[-1].start, seed, layout.design.basis)
-        row |= evidence(source_evidence(scores, *nonadditive_columns(found, data.dosage)))
-        summaries = np.full((3, len(data.variants)), np.nan)
-        summaries[0], summaries[1:, kept] = data.frequency, effects(scores, 0)
-        return [_Pending(row, prepared, data.variants, summaries, found.additive.gram)]
+    FromPeople(source, panels).run()
 
 
-def _finished(gene: _Pending, fit: Fit) -> Block:
-    frequency, effect, se = gene.summaries.astype(np.float32)
-    panel, ld = ld_panel(gene.gram, fit.model.used)
-    entry = SourceGene(gene.variants, frequency, gene.prepared.sd.astype(np.float32), effect, se, panel, ld, fit.model)
-    return {
-        "r2": fit.r2,
-        "lambda": fit.penalty,
-        "network_share": fit.mix,
-        "n_used": len(fit.model.used),
-        "entry": pack(entry),
-    }
+def _from_sumstats(job: Job, genotypes: Any) -> None:
+    from tltest.steps.sumstats import FromSumstats, check_sumstats
+
+    header = check_sumstats(job.settings)
+    assert header is not None
+    FromSumstats(Source(job, genotypes), header).run()
