@@ -34,11 +34,16 @@ def efficiency(table: "pd.DataFrame") -> str:
 
 def _names(top: "pd.DataFrame", table: "pd.DataFrame") -> list[Column]:
     columns = {"gene": "Gene"}
-    if "pheno" in table and table["pheno"].nunique() > 1:
+    if "pheno" in table and needs_trait(table):
         columns["pheno"] = "Trait"
     if (top["status"] != "ok").any():
         columns["status"] = "Status"
     return [(heading, list(map(printable, top[name]))) for name, heading in columns.items()]
+
+
+def needs_trait(table: "pd.DataFrame") -> bool:
+    """Whether a column of traits would tell rows apart by more than their genes' names."""
+    return table["pheno"].nunique() > 1 and bool((table["pheno"] != table["gene"]).any())
 
 
 def printable(name: object) -> str:

@@ -80,9 +80,12 @@ def test_overlap_is_refused_and_the_remedy_works(make_cohort, trained_on, source
     assert cleaned.ids.iid.tolist() == ["p00000", "p00002", "p00003"]
 
 
-def test_another_family_is_another_person(make_cohort, trained_on, caplog):
+def test_an_iid_under_another_family_is_refused_and_another_iid_is_not(make_cohort, trained_on, caplog):
     caplog.set_level("INFO")
-    overlap.check_overlap(trained_on("other", "p00001"), make_cohort(BLANK, {"fid": ["fam"] * 4}), np.arange(4))
+    cohort = make_cohort(BLANK, {"fid": ["fam"] * 4})
+    with pytest.raises(InputError, match="under another FID"):
+        overlap.check_overlap(trained_on("other", "p00001"), cohort, np.arange(4))
+    overlap.check_overlap(trained_on("fam", "someone"), cohort, np.arange(4))
     assert "do not prove different people" in caplog.text
 
 
@@ -95,3 +98,12 @@ def test_a_changed_or_lost_list_needs_vouching(make_cohort, trained_on):
     with pytest.raises(InputError, match=r"not found.*--no-overlap"):
         overlap.check_overlap(checkpoint, cohort, np.arange(4))
     overlap.check_overlap(checkpoint, make_cohort(BLANK, no_overlap=True), np.arange(4))
+
+
+def test_the_log_gives_the_margin_and_points_to_the_flag(make_cohort, caplog):
+    caplog.set_level("INFO")
+    glist = {"genes": "1 100 200 A\n"}
+    annotated_genes(make_cohort(BLANK, tables=glist, window_kb=2.5))
+    assert "Each gene's span has a margin of 2.5 kb." in caplog.messages
+    annotated_genes(make_cohort(BLANK, tables=glist))
+    assert "--window-kb takes them in" in caplog.messages[-1]

@@ -135,3 +135,22 @@ def test_each_gene_finds_its_column(load, rng):
     assert traits.names == ["ENSG00000000001.7", "a"]
     with pytest.raises(InputError, match="columns must bear the genes' names"):
         load(pheno, genes=genes[2:], pheno_per_gene=True)
+
+
+def test_columns_that_bear_the_genes_names_ask_for_a_trait_per_gene(load, rng, caplog):
+    pheno = {name: rng.normal(size=N) for name in ("A", "other")}
+    load(pheno, pheno_per_gene=True)
+    load(pheno, pheno_name="A,other")
+    load({"bmi": pheno["A"], "height": pheno["other"]})
+    assert "--pheno-per-gene" not in caplog.text
+    load(pheno)
+    assert "Without --pheno-per-gene, every gene meets all 2 traits" in caplog.text
+
+
+def test_of_many_traits_the_log_lists_only_the_binary(load, rng, caplog):
+    caplog.set_level("INFO")
+    load({f"y{number}": rng.normal(size=N) for number in range(30)} | {"ill": IS_CASE.astype(int)})
+    assert [message for message in caplog.messages if "rait" in message and "with" in message.split()] == [
+        "Trait ill is binary, and a case is 1: 20 cases, with 60 of 60 people.",
+        "30 more traits, with 60 people: 30 quantitative.",
+    ]

@@ -139,3 +139,8 @@ def test_run_ends_with_the_path_of_the_report(monkeypatch):
     results = {"a.b": SimpleNamespace(out=Path("configs/../results/x.y.a.b"), test=TABLE, transfer=None)}
     monkeypatch.setitem(vars(tltest), "run", lambda *_: results)
     assert CliRunner().invoke(cli, ["run", "study.yaml"]).output.splitlines()[-1] == "Report: results/x.y.html"
+
+
+def test_a_trait_that_bears_its_genes_name_is_not_printed_twice():
+    assert "Trait" in display.top_genes(TABLE.assign(pheno=["a", "b"]), False)
+    assert "Trait" not in display.top_genes(TABLE.assign(pheno=TABLE["gene"]), False)

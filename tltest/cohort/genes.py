@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import isfile
 
 from tltest.cohort.people import Cohort, abridge
 from tltest.errors import InputError
@@ -24,6 +25,9 @@ def annotated_genes(cohort: Cohort) -> list[Gene]:
     chromosomes.check_build(settings.build, annotation.build, variants)
     margin = round(1000 * settings.window_kb)
     genes = [_widen(annotation.genes[row], margin) for row in choose_genes(annotation.genes, settings)]
+    if not all(gene.members for gene in genes):
+        hint = "" if margin else " Variants that regulate a gene often lie outside it, and --window-kb takes them in."
+        log.info("Each gene's span has a margin of %g kb.%s", settings.window_kb, hint)
     return sorted(genes, key=lambda gene: (chromosomes.sort_key(gene.chrom), gene.start, gene.end, gene.name))
 
 
@@ -32,11 +36,20 @@ def choose_genes(genes: Sequence[Gene], settings: Settings) -> list[int]:
     names = [*settings.gene, *(read_names(settings.gene_list) if settings.gene_list else ())]
     if settings.gene_list and not names:
         raise InputError(f"{settings.gene_list}: names no gene. Put one name on each line.")
-    rows = sorted(set(find_genes(genes, names))) if names else list(range(len(genes)))
+    rows = _named(genes, names, settings) if names else list(range(len(genes)))
     if settings.chr:
         rows = _on_chromosomes(genes, rows, settings.chr)
     log.info("Genes: %d of %d were asked for.", len(rows), len(genes))
     return rows
+
+
+def _named(genes: Sequence[Gene], names: list[str], settings: Settings) -> list[int]:
+    try:
+        return find_genes(genes, names)
+    except InputError as error:
+        for name in filter(isfile, settings.gene):
+            raise InputError(f"{error} {name} is a file: a file of names goes with --gene-list.") from None
+        raise
 
 
 def _on_chromosomes(genes: Sequence[Gene], rows: list[int], ranges: Sequence[str]) -> list[int]:

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 SPARE_PEOPLE = 10  # residual degrees of freedom that a trait needs
 MIN_DIFFERENT = 10  # people without the trait's commonest value, such as cases; with fewer, p does not hold
 LISTED = 20  # traits that get a line of their own in the log
+FEW = 5  # with more traits, only binary ones get such a line, which says who is a case
 
 
 @dataclass(frozen=True)
@@ -65,14 +66,27 @@ def _read(cohort: Cohort, genes: Sequence[Gene]) -> tuple[pd.DataFrame, dict[Gen
             raise InputError("--pheno-name and --pheno-per-gene choose columns of a table. Give it with --pheno.")
         return own_trait(cohort.genotypes), {}
     if not settings.pheno_per_gene:
-        return read_table(settings.pheno, people, settings.pheno_name), {}
+        table = read_table(settings.pheno, people, settings.pheno_name)
+        if not settings.pheno_name:
+            _warn_of_gene_names(list(table), genes)
+        return table, {}
     if settings.pheno_name:
         raise InputError("With --pheno-per-gene the genes choose the columns. Use --gene in place of --pheno-name.")
     columns = _gene_columns(column_names(settings.pheno, people), genes, str(settings.pheno))
     return read_table(settings.pheno, people, list(columns.values())), columns
 
 
-def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[Gene, str]:
+def _warn_of_gene_names(names: list[str], genes: Sequence[Gene]) -> None:
+    """Every gene against every gene's expression is a slip far more often than a search for trans effects."""
+    if len(names) > 1 and (named := len(_named_columns(names, genes))) > len(genes) / 2:
+        log.warning(
+            "%d of %d genes have a trait column of their name. Without --pheno-per-gene, every gene meets all %d "
+            "traits, and p_fwer and q_fdr allow only for the genes of one trait.",
+            *(named, len(genes), len(names)),
+        )
+
+
+def _named_columns(names: list[str], genes: Sequence[Gene]) -> dict[Gene, str]:
     """A column bears a gene's name or ID exactly, or else but for letter case and an Ensembl version."""
     exact, loose = set(names), {name_key(name): name for name in reversed(names)}
     columns = {}
@@ -81,6 +95,11 @@ def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[
         found = [label for label in labels if label in exact] + [loose.get(name_key(label)) for label in labels]
         if column := next(filter(None, found), None):
             columns[gene] = column
+    return columns
+
+
+def _gene_columns(names: list[str], genes: Sequence[Gene], origin: str) -> dict[Gene, str]:
+    columns = _named_columns(names, genes)
     if not columns:
         raise InputError(
             f"{origin}: with --pheno-per-gene, columns must bear the genes' names or IDs. The columns are "
@@ -166,17 +185,19 @@ class _Grouper:
 
     def report(self, groups: list[TraitGroup]) -> None:
         traits = [(name, values) for group in groups for name, values in zip(group.names, group.values, strict=True)]
-        for name, values in traits[:LISTED]:
+        listed = dict([(name, values) for name, values in traits if self._cases[name] or len(traits) <= FEW][:LISTED])
+        for name, values in listed.items():
             case = self._cases[name]
             kind = f"binary, and a case is {case}: {values.sum():.0f} cases" if case else "quantitative"
             log.info("Trait %s is %s, with %d of %d people.", name, kind, len(values), len(self.cohort.rows))
-        if rest := traits[LISTED:]:
+        if rest := [(name, values) for name, values in traits if name not in listed]:
             kinds = Counter(
                 f"binary (a case is {c})" if (c := self._cases[name]) else "quantitative" for name, _ in rest
             )
-            sizes = [len(values) for _, values in rest]
+            sizes = {len(values) for _, values in rest}
+            span = " to ".join(map(str, sorted({min(sizes), max(sizes)})))
             counts = abridge([f"{count} {kind}" for kind, count in kinds.items()])
-            log.info("%d more traits, with %d to %d people: %s.", len(rest), min(sizes), max(sizes), counts)
+            log.info("%d %straits, with %s people: %s.", len(rest), "more " * bool(listed), span, counts)
         if self.causes:
             log.warning("%d traits are not tested: %s.", len(self.causes), abridge(self.causes, LISTED))
         for covariate, count in self._dropped.items():

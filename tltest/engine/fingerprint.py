@@ -1,5 +1,6 @@
 """What a job's results depend on, in a form that is cheap to take and to compare."""
 
+import glob
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from tltest import __version__
 from tltest.cohort.overlap import samples_path
+from tltest.cohort.people import abridge
 from tltest.errors import InputError
 from tltest.io.checkpoint import Checkpoint
 from tltest.io.genotypes import fileset_paths
@@ -26,13 +28,18 @@ def input_files(command: str, settings: Settings, others: Sequence[Path] = ()) -
     for name, paths in files.items():
         for path in paths:
             if not path.is_file():
-                cause = (
-                    "is a folder or a pipe. Give a plain file" if path.exists() else "does not exist. Check the path"
-                )
-                raise InputError(f"{path}, which --{name} names, {cause}.")
+                raise InputError(f"{path}, which --{name} names, {not_a_file(path)}")
     listed = {path for paths in files.values() for path in paths}
     extra = [path for path in others if path not in listed and path.is_file()]
     return {name: paths for name, paths in (files | {"other inputs": extra}).items() if paths}
+
+
+def not_a_file(path: Path) -> str:
+    """The cause and the remedy. A prefix is often typed where a file's whole name is needed."""
+    if path.exists():
+        return "is a folder or a pipe. Give a plain file."
+    longer = sorted(path.parent.glob(f"{glob.escape(path.name)}.*"), key=lambda each: (each.suffix != ".ckpt", each))
+    return "does not exist. " + (f"There is {abridge(list(map(str, longer)), 3)}." if longer else "Check the path.")
 
 
 def _files(name: str, path: Path, settings: Settings) -> list[Path]:

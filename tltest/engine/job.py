@@ -153,7 +153,8 @@ class Job:
             book.begin(self.command, self.settings.plain(self.command))
         try:
             with book.recording():
-                log.info("%s: %d thread(s), %d MiB for batches.", self.command, self.threads, self.memory >> 20)
+                if self.command in READING:
+                    log.info("%s: %d thread(s), %d MiB for batches.", self.command, self.threads, self.memory >> 20)
                 yield
                 written = self._publish()
                 log.info("Wrote %s in %.1f s.", abridge(list(map(str, written)), 5), time.monotonic() - started)

@@ -7,11 +7,15 @@ from typing import Any
 import yaml
 
 from tltest.cohort.overlap import samples_path
+from tltest.engine.fingerprint import not_a_file
+from tltest.errors import InputError
 from tltest.io.checkpoint import FORMAT, Checkpoint
 
 
 def inspect(path: Path | str) -> str:
     """A description in YAML."""
+    if not Path(path).is_file():
+        raise InputError(f"The checkpoint {path} {not_a_file(Path(path))}")
     checkpoint = Checkpoint(Path(path))
     about, samples = dict(checkpoint.about), samples_path(checkpoint.path)
     layout = about.pop("sumstats", None)
