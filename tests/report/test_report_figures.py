@@ -43,3 +43,13 @@ def test_each_population_is_drawn_with_its_own_numbers_and_its_name_as_text(stud
         np.testing.assert_allclose(figure.axes[0].lines[rank].get_ydata(), own["log10p"])
         np.testing.assert_allclose(figure.axes[1].lines[rank].get_ydata(), own["effect"])
     assert {"_near (n = 200)", r"$\bad{$ (n = 200)"} <= {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_one_chromosome_has_ticks_at_round_positions():
+    table = genome(["7"])
+    with style():
+        axes = genome_figure(table, "title").axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["0", "5", "10", "15", "20", "25"]
+    top = table.iloc[-1]
+    drawn = np.interp(axes.lines[2].get_xdata()[-1], axes.get_xticks(), range(0, 30, 5))
+    assert drawn == pytest.approx((top["start"] + top["end"]) / 2e6)

@@ -172,6 +172,8 @@ def test_a_trait_per_gene_is_one_family(many):
     assert page.figures[0] == "manhattan.each"
     assert (page.effects["pheno"] == page.effects["gene"]).all()
     assert "corrected over all genes" in page.text
+    assert "Trait" not in page.table("each association")
+    assert "54 traits, with 100 people: 54 quantitative." in page.text
 
 
 def test_the_page_never_quotes_a_line_of_the_log_that_names_people(own):
@@ -220,3 +222,40 @@ def test_cohorts_are_named_by_what_their_prefixes_do_not_share(own, study):
 
 def test_file_names_are_safe_and_distinct():
     assert file_names(["../a", "A", "a", "..", "$x$", "y" * 300]) == ["a", "A_2", "a_3", "_", "x", "y" * 60]
+
+
+def test_the_page_names_files_without_their_folders(study, page):
+    assert "Covariates from near.covar:" in page.text
+    assert str(study.data) not in page.markup
+
+
+def test_outputs_of_different_runs_are_not_mixed_in_silence(own, page, caplog):
+    assert "shown together" not in page.text
+    source = own.step("pretrain", "source", genes=own.genes, gene="CHRNA3")
+    target = own.step("transfer", "admixed", model=f"{source}.ckpt")
+    own.step("pretrain", "source", genes=own.genes, gene="CHRNA3", window_kb=2, force=True)
+    assert (
+        "The pretrain of source and the model of admixed differ in window-kb," in own.report(source, target, top=0).text
+    )
+    own.step("test", "admixed", model=f"{source}.ckpt", covar_name="age")
+    warning = "The test and the transfer of admixed differ in covar-name, the source's window-kb,"
+    assert warning in own.report(source, target, top=0, force=True).text
+    assert warning in caplog.text
+
+
+def test_the_page_gives_the_margin_that_was_used(own):
+    source = own.step("pretrain", "source", genes=own.genes, gene="CHRNA3", window_kb=2)
+    page = own.report(own.step("test", "admixed", model=f"{source}.ckpt", window_kb=777), top=0)
+    assert "Genes were taken from genes.glist with 2 kb on each side." in page.text
+    assert "window-kb 2.0" in page.text
+    assert "777.0" not in page.text
+
+
+def test_a_crowded_figure_says_which_intervals_it_draws(page, tmp_path):
+    assert "have their intervals drawn" not in page.text
+    tltest.simulate(tltest.Settings(out=tmp_path / "data", n_source=300, n_target=50, n_genes=1, n_variants=500))
+    wide = Study(tmp_path / "data", tmp_path)
+    crowded = wide.report(wide.step("test", "source", genes=wide.genes, p_only=True))
+    assert len(crowded.effects) > 100
+    assert "Only the 20 strongest variants have their intervals drawn." in crowded.text
+    assert "thread(s)" not in (tmp_path / "page.report.log").read_text()

@@ -169,3 +169,37 @@ def test_merge_refuses_parts_that_do_not_belong_together(folder):
     with pytest.raises(InputError, match="has changed"):
         tltest.merge(["part.shard1.tsv", "part.shard2.tsv"], Settings(out="all"))
     assert not list(Path().glob("all*"))
+
+
+def test_the_report_of_a_study_leaves_out_a_step_that_it_no_longer_has(folder, caplog):
+    assert 'data-name="source association"' in Path("results/x.html").read_text()
+    Path("study.yaml").write_text(STUDY.replace("compare: true", "compare: false, window-kb: 1"))
+    earlier = Path("results/x.source.tsv").read_bytes()
+    tltest.run("study.yaml", threads=1)
+    page = Path("results/x.html").read_text()
+    assert 'data-name="source training"' in page
+    assert 'data-name="source association"' not in page
+    assert "shown together" not in page
+    assert "results/x.source.tsv is from a test that is not part of this study" in caplog.text
+    assert Path("results/x.source.tsv").read_bytes() == earlier
+    by_hand = tltest.report(["results/x.source"], Settings(out="by_hand", top=0)).read_text()
+    assert "The test and the pretrain of x.source differ in window-kb," in by_hand
+
+
+def test_a_study_names_the_limits_of_its_search_for_relatives(folder):
+    with Path("results/x.near.kinship.log").open("a") as log:
+        log.write("# 00:00:00 The fileset cannot show kinship: it has few variants.\n")
+    page = tltest.report(["results/x.near"], Settings(out="page", top=0)).read_text()
+    assert "cannot show kinship: it has few variants" in page
+
+
+def test_a_prefix_or_a_file_in_the_wrong_place_gets_its_remedy(folder):
+    with pytest.raises(InputError, match=r"There is results/x\.source\.ckpt"):
+        tltest.test(settings_of("near", model="results/x.source", out="y"))
+    with pytest.raises(InputError, match=r"There is results/x\.source\.ckpt"):
+        tltest.inspect("results/x.source")
+    with pytest.raises(InputError, match="is a file: a file of names goes with --gene-list"):
+        tltest.test(settings_of("near", gene="genes.glist", out="y"))
+    for prefix in ("results/x.naer", "results"):
+        with pytest.raises(InputError, match=r"That folder has results/x\.near, results/x\.source\."):
+            tltest.report([prefix], Settings(out="y"))

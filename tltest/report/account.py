@@ -49,8 +49,9 @@ FATES = {
 # Only messages that are known to name nobody: the page is made to be passed on.
 _COUNTS = re.compile(
     r"# [\d:]{8} ((?:Warning: )?(?:The genotypes have \d+|\d+ of \d+ people are dropped|\d+ traits are not tested"
-    r"|\d+ more traits|\d+ pairs are duplicates|--(?:keep|remove) .* leaves \d+ of|\S+ has \d+ people: \d+ of|Trait "
-    r"|Covariates from|Conditioning on|Relatives: |No relatives|--grm none|Positions differ).*)"
+    r"|\d+ (?:more )?traits, with|\d+ pairs are duplicates|--(?:keep|remove) .* leaves \d+ of"
+    r"|\S+ has \d+ people: \d+ of|Trait |Covariates from|Conditioning on|Relatives: |No relatives|--grm none"
+    r"|Positions differ|The fileset cannot show kinship).*)"
 )
 
 
@@ -72,9 +73,23 @@ def fates(listings: Mapping[Cohort, Listing]) -> Table | None:
 
 def people(cohort: Cohort) -> list[str]:
     """What the log says of people, traits and covariates. Merged results have no such log."""
-    path = Path(f"{cohort.prefix}.{cohort.command}.log")
-    lines = path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
-    return list(dict.fromkeys(found[1] for found in map(_COUNTS.fullmatch, lines) if found))
+    lines = _log(cohort, cohort.command)
+    if Path(cohort.settings.get("grm", "")).name == f"{cohort.prefix.name}.kin0":
+        lines += [line for line in _log(cohort, "kinship") if "cannot show kinship" in line]
+    quoted = (found[1] for found in map(_COUNTS.fullmatch, lines) if found)
+    return list(dict.fromkeys(_without_folders(line, cohort) for line in quoted))
+
+
+def _log(cohort: Cohort, command: str) -> list[str]:
+    path = Path(f"{cohort.prefix}.{command}.log")
+    return path.read_text(encoding="utf-8", errors="replace").splitlines() if path.is_file() else []
+
+
+def _without_folders(line: str, cohort: Cohort) -> str:
+    """The settings hold each file's absolute path. The log has it as it was typed, which is often the same."""
+    for path in map(Path, filter(None, map(cohort.settings.get, ("keep", "remove", "pheno", "covar")))):
+        line = re.sub(rf"(?:{re.escape(str(path.parent))}|\S*)/(?={re.escape(path.name)})", "", line)
+    return line
 
 
 def settings(cohorts: Sequence[Cohort]) -> Table:
@@ -84,13 +99,19 @@ def settings(cohorts: Sequence[Cohort]) -> Table:
         if cohort.source:
             made.setdefault((source_name(cohort, cohorts), "pretrain"), cohort.source)
         made |= {(cohort.name, command): record.provenance for command, record in cohort.records.items()}
-    values = {key: {"version": each.get("version")} | each["settings"] for key, each in made.items()}
+    values = {key: {"version": each.get("version")} | _in_force(each) for key, each in made.items()}
     names = list(dict.fromkeys(name for each in values.values() for name in each))
     columns = [
         Column(command, [_setting(each.get(name, "")) for name in names], cohort, "text")
         for (cohort, command), each in values.items()
     ]
     return Table([Column("Setting", names, kind="text"), *columns], len(names))
+
+
+def _in_force(made: dict[str, Any]) -> dict[str, Any]:
+    """With a model, the genes and their spans are the checkpoint's, whatever was typed."""
+    unused = ("genes", "window-kb") if "source" in made else ()
+    return {name: value for name, value in made["settings"].items() if name not in unused}
 
 
 def size(cohort: Cohort) -> str:

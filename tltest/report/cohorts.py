@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from tltest.cohort.people import abridge
 from tltest.engine.fingerprint import digest
 from tltest.engine.ledger import Record, read_record, record_suffix
 from tltest.errors import InputError
@@ -77,11 +78,12 @@ class Cohort:
         return all(self.made["inputs"].get(name) == other.source["inputs"].get(name) for name in (*_WHO, "sumstats"))
 
 
-def open_cohorts(given: Sequence[Path], out: Path | None) -> list[Cohort]:
+def open_cohorts(given: Sequence[Path], out: Path | None, without: Collection[tuple[Path, str]] = ()) -> list[Cohort]:
+    """`without` holds the prefixes and commands whose outputs are not to be read."""
     if not given:
         raise InputError("report needs prefixes: the --out of each cohort's test, transfer or pretrain.")
     prefixes = list({prefix.resolve(): prefix for prefix in map(_prefix, given)}.values())
-    return [_open(name, prefix) for name, prefix in zip(_names(prefixes, out), prefixes, strict=True)]
+    return [_open(name, prefix, without) for name, prefix in zip(_names(prefixes, out), prefixes, strict=True)]
 
 
 def targets(cohorts: Sequence[Cohort]) -> list[Cohort]:
@@ -96,7 +98,8 @@ def source_name(cohort: Cohort, cohorts: Sequence[Cohort]) -> str:
     return f"{name}'s source" if not named and any(each.name == name for each in cohorts) else name
 
 
-def _commands(prefix: Path | str) -> list[str]:
+def commands_at(prefix: Path | str) -> list[str]:
+    """Those that left a table for the report there."""
     return [command for command in TABLES if Path(f"{prefix}{record_suffix(command)}").is_file()]
 
 
@@ -104,19 +107,24 @@ def _prefix(given: Path) -> Path:
     """An output's own name stands for its prefix too, as the shell completes it."""
     endings = ("", ".", *TABLES.values(), ".scores.tsv", ".ckpt", ".transfer.ckpt")
     for ending in endings:
-        if str(given).endswith(ending) and _commands(prefix := str(given).removesuffix(ending)):
+        if str(given).endswith(ending) and commands_at(prefix := str(given).removesuffix(ending)):
             return Path(prefix)
-    beside = sorted(given.parent.glob(f"{glob.escape(given.name)}.*.json")) if given.name else []
-    found = [re.sub(r"\.\w+\.json$", "", str(path)) for path in beside]
-    found = list(dict.fromkeys(filter(_commands, found)))
+    found = _prefixes_in(given.parent, f"{glob.escape(given.name)}.*") if given.name else []
     if any(re.search(r"\.shard\d+$", prefix) for prefix in found):
         raise InputError(f"{given}: its results are still in shards. Join them first, with `tltest merge`.")
     if found:
         raise InputError(f"{given} is not one cohort's prefix. Give some or all of these: {' '.join(found)}")
+    nearby = _prefixes_in(given if given.is_dir() else given.parent, "*")
     raise InputError(
         f"{given}: there is no {given.name}.test.json, .transfer.json or .pretrain.json. Give the --out of a finished "
         "test, transfer or pretrain, and keep its .json beside its tables."
+        + (f" That folder has {abridge(nearby)}." if nearby else "")
     )
+
+
+def _prefixes_in(folder: Path, pattern: str) -> list[str]:
+    found = [re.sub(r"\.\w+\.json$", "", str(path)) for path in sorted(folder.glob(f"{pattern}.json"))]
+    return list(filter(commands_at, dict.fromkeys(found)))
 
 
 def _names(prefixes: Sequence[Path], out: Path | None) -> list[str]:
@@ -129,8 +137,8 @@ def _names(prefixes: Sequence[Path], out: Path | None) -> list[str]:
     return [name[commonprefix(others).rfind(".") + 1 :] or name for name in names]  # noqa: RUF071
 
 
-def _open(name: str, prefix: Path) -> Cohort:
-    records = {command: _record(prefix, command) for command in _commands(prefix)}
+def _open(name: str, prefix: Path, without: Collection[tuple[Path, str]]) -> Cohort:
+    records = {command: _record(prefix, command) for command in commands_at(prefix) if (prefix, command) not in without}
     tables = {command: read_results(f"{prefix}{TABLES[command]}") for command in records}
     return Cohort(name, prefix, records, tables)
 

@@ -12,6 +12,8 @@ from tltest.report.genes import best_rows, file_names, labels, locate, strongest
 
 MANY_GENES = 50  # from here on, Manhattan and QQ plots
 MOST_TRAITS = 3  # that get them, in each cohort
+FEW_VARIANTS = 100  # with more, a gene's figure has no stripes, and intervals only for the strongest
+MOST_BARS = 20  # of them
 OVERVIEWS = ("efficiency", "efficiency.all", "parts")
 
 

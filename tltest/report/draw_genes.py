@@ -7,10 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from tltest.report.contents import FEW_VARIANTS, MOST_BARS
 from tltest.report.drawing import DARK, GREY, LOG_P, TINT, blank, legend, look, p_axis, panels, short
 from tltest.report.genes import PARTS
-
-_FEW = 100  # variants. With more, they get no stripes, and only the strongest get intervals
 
 
 def heterogeneity_figure(table: pd.DataFrame, title: str, colours: Mapping[str, int]) -> Figure:
@@ -31,7 +30,7 @@ def heterogeneity_figure(table: pd.DataFrame, title: str, colours: Mapping[str, 
     if "weight" in axes:
         axes["weight"].vlines(weights.index, 0, weights, color=DARK, linewidth=np.clip(200 / count, 0.8, 7))
         axes["weight"].set(ylabel="Weight in\nthe model", ylim=(0, None))
-    stripes = [(at - 0.5, 1) for at in range(0, count, 2) if count <= _FEW]
+    stripes = [(at - 0.5, 1) for at in range(0, count, 2) if count <= FEW_VARIANTS]
     for each in axes.values():
         each.broken_barh(stripes, (0, 1), transform=each.get_xaxis_transform(), facecolor=TINT, zorder=0)
     _positions(figure.axes[-1], table)
@@ -46,7 +45,7 @@ def _populations(
     """P-values above and effects below. Returns the legend's entries."""
     entries: list[tuple[object, str]] = []
     strength = table.groupby("order")["log10p"].max()
-    with_bars = strength.index if len(strength) <= _FEW else strength.nlargest(_FEW // 5).index
+    with_bars = strength.index if len(strength) <= FEW_VARIANTS else strength.nlargest(MOST_BARS).index
     for step, (rank, own) in enumerate(table.groupby("rank")):
         first, x = own.iloc[0], own["order"] + 0.75 * ((step + 0.5) / table["rank"].nunique() - 0.5)
         is_target, bars = first["role"] == "target", own["order"].isin(with_bars)

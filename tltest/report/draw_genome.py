@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy.special import betaincinv
 
 from tltest.io.chromosomes import sort_key
@@ -41,7 +42,7 @@ def _manhattan(axes: Axes, table: pd.DataFrame) -> object:
         axes.plot(x[rows & ~hit], y[rows & ~hit], "o", color=colour, markersize=2 if many else 3, rasterized=many)
     (found,) = axes.plot(x[hit], y[hit], **look(1), markersize=4, rasterized=hit.sum() > MANY_POINTS)
     if len(ends) == 1:
-        axes.xaxis.set_major_formatter(lambda at, _: f"{at * widths.sum() / 1e6:.4g}")
+        _position_ticks(axes, widths.sum() / 1e6)
         axes.set_xlabel(f"Position on chromosome {short(ends.index[0])} (Mb)")
     else:
         _chromosome_ticks(axes, (starts + ends / 2) / widths.sum())
@@ -49,6 +50,13 @@ def _manhattan(axes: Axes, table: pd.DataFrame) -> object:
     order = np.flatnonzero(hit)[np.argsort(-y[hit], kind="stable")][: 2 * NAMED]
     _name(axes, x[order], y[order], table["gene"].iloc[order].tolist())
     return found
+
+
+def _position_ticks(axes: Axes, megabases: float) -> None:
+    """At round positions. `megabases` is one unit of the axis."""
+    low, high = np.array(axes.get_xlim()) * megabases
+    ticks = [at for at in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high) if low <= at <= high]
+    axes.set_xticks([at / megabases for at in ticks], [f"{at:.9g}" for at in ticks])
 
 
 def _chromosome_ticks(axes: Axes, middles: pd.Series) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from tltest.report.account import size
@@ -31,7 +32,8 @@ def _listed(cohorts: Sequence[Cohort]) -> str:
 
 
 def _sentences(cohort: Cohort, cohorts: Sequence[Cohort]) -> list[str]:
-    settings, sentences = cohort.settings, []
+    settings, sentences = cohort.settings, [_spans((cohort.source or cohort.made)["settings"])]
+    sentences += ["Each gene had a trait of its own."] * settings["pheno-per-gene"]
     paper = cohort.command == "test" and not settings["p-only"]
     if cohort.source:
         sentences.append(_training(cohort.source, source_name(cohort, cohorts)))
@@ -50,6 +52,13 @@ def _sentences(cohort: Cohort, cohorts: Sequence[Cohort]) -> list[str]:
     if cohort.command == "test":
         sentences += _recommended(cohort)
     return sentences + _filters(settings)
+
+
+def _spans(settings: dict[str, Any]) -> str:
+    """Merged parts may have had an annotation each."""
+    named = f" from {Path(settings['genes']).name}" if "genes" in settings else ""
+    margin = f"{kb:,g} kb on each side" if (kb := settings["window-kb"]) else "no margin"
+    return f"Genes were taken{named} with {margin}."
 
 
 def _network(settings: dict[str, Any]) -> str:

@@ -13,8 +13,9 @@ from tltest import __version__
 from tltest.io.records import Gene
 from tltest.report import account, methods, tables
 from tltest.report.cohorts import Cohort
-from tltest.report.contents import MOST_TRAITS, Contents
+from tltest.report.contents import FEW_VARIANTS, MOST_BARS, MOST_TRAITS, Contents
 from tltest.report.heterogeneity import caveats
+from tltest.report.mixtures import mixtures
 from tltest.report.variants import Listing
 
 
@@ -45,6 +46,9 @@ def page(
         listings=listings,
         effects=effects,
         caveats=caveats,
+        mixtures=mixtures(contents.cohorts),
+        few_variants=FEW_VARIANTS,
+        most_bars=MOST_BARS,
         most_traits=MOST_TRAITS,
         account=account,
         methods=methods,

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from tltest.display import decimals, from_log, number
+from tltest.display import decimals, from_log, needs_trait, number
 from tltest.io.records import Gene
 from tltest.report.cohorts import Cohort
 from tltest.report.contents import Contents
@@ -80,7 +80,8 @@ def signal(gene: Gene, contents: Contents) -> Table | None:
     if not found:
         return None
     rows = pd.concat(found).set_index("cohort")
-    columns = [_text("Cohort", rows.index), _text("Trait", rows["pheno"]), *_known(rows, {"log10p": "p"}, "", from_log)]
+    columns = [_text("Cohort", rows.index)] + [_text("Trait", rows["pheno"])] * any(rows["pheno"] != gene.name)
+    columns += _known(rows, {"log10p": "p"}, "", from_log)
     columns += _known(rows, PARTS, "Parts of p") + _known(rows, {"z_transfer": "z_transfer", "coverage": "Coverage"})
     return Table([*columns, _text("Strongest evidence", (_origin(row) for _, row in rows.iterrows()))], len(rows))
 
@@ -112,7 +113,7 @@ def _origin(row: pd.Series) -> str:
 
 
 def _names(rows: pd.DataFrame) -> list[Column]:
-    return [_text("Gene", rows["gene"])] + [_text("Trait", rows["pheno"])] * (rows["pheno"].nunique() > 1)
+    return [_text("Gene", rows["gene"])] + [_text("Trait", rows["pheno"])] * needs_trait(rows)
 
 
 def _about(rows: pd.DataFrame) -> list[Column]:

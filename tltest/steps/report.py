@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +14,7 @@ from tltest.report.cohorts import open_cohorts
 from tltest.report.contents import Contents
 from tltest.report.genes import drawn_genes
 from tltest.report.heterogeneity import COLUMNS, heterogeneity
+from tltest.report.mixtures import mixtures
 from tltest.report.page import page
 from tltest.report.variants import read_listing
 from tltest.report.weights import checkpoint_paths
@@ -23,12 +24,13 @@ log = logging.getLogger(__name__)
 _FIGURE = re.compile(r"\.figures/[\w.-]+\.(png|pdf)")
 
 
-def report(prefixes: Sequence[Path | str], settings: Settings) -> Path:
+def report(prefixes: Sequence[Path | str], settings: Settings, *, without: Collection[tuple[Path, str]] = ()) -> Path:
     """Writes OUT.html, OUT.heterogeneity.tsv and OUT.figures/, and returns the page's path.
 
-    Each of `prefixes` is the `out` of a cohort's test, transfer or pretrain.
+    Each of `prefixes` is the `out` of a cohort's test, transfer or pretrain. `without` holds pairs of a prefix and
+    a command whose outputs are left off the page.
     """
-    cohorts = open_cohorts([Path(prefix) for prefix in prefixes], settings.out)
+    cohorts = open_cohorts([Path(prefix) for prefix in prefixes], settings.out, without)
     contents = Contents(cohorts, drawn_genes(cohorts, settings))
     figures = [suffix for name in contents.figures for suffix in _suffixes(name)]
     outputs = list(dict.fromkeys([".html", ".heterogeneity.tsv", *figures, *_earlier_figures(settings)]))
@@ -41,6 +43,8 @@ def report(prefixes: Sequence[Path | str], settings: Settings) -> Path:
 
 def _write(job: Job, contents: Contents) -> None:
     log.info("Cohorts: %s.", ", ".join(f"{cohort.name} ({cohort.prefix})" for cohort in contents.cohorts))
+    for warning in mixtures(contents.cohorts):
+        log.warning("%s", warning)
     names = {gene.name for gene in contents.genes}
     listings = {
         cohort: found for cohort in contents.cohorts if (found := read_listing(cohort, contents.cohorts, names))

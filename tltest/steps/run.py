@@ -13,6 +13,7 @@ from tltest.engine.ledger import as_study
 from tltest.engine.logs import Log
 from tltest.engine.resources import limit_threads, thread_count
 from tltest.io.outputs import read_results
+from tltest.report.cohorts import TABLES, commands_at
 from tltest.steps.cluster import Cluster
 from tltest.steps.plan import Step, stages
 from tltest.steps.preflight import check_study
@@ -46,7 +47,7 @@ def run(study: Path | str, configs: Iterable[Path | str] = (), **flags: Any) -> 
                     cluster.run(steps, genes)
                 else:
                     _run_here(steps)
-            report([member.out for member in (plan.source, *plan.targets) if member], plan.report)
+            _report(plan)
     return _results(plan)
 
 
@@ -61,6 +62,18 @@ def _run_here(steps: list[Step]) -> None:
     for step in steps:
         log.info("== %s", step.label)
         step.run()
+
+
+def _report(plan: Study) -> None:
+    """Of this study's steps only. An earlier run may have left others', such as the source's test under `compare`."""
+    prefixes = [member.out for member in (plan.source, *plan.targets) if member]
+    planned = {(step.settings.out, step.command) for stage in stages(plan) for step in stage}
+    left = [(out, command) for out in prefixes for command in commands_at(out) if (out, command) not in planned]
+    for out, command in left:
+        log.warning(
+            "%s%s is from a %s that is not part of this study. The report leaves it out.", out, TABLES[command], command
+        )
+    report(prefixes, plan.report, without=left)
 
 
 def _results(plan: Study) -> dict[str, Results]:
