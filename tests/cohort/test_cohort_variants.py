@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,15 @@ def test_a_huge_gene_is_not_read(make_cohort, rng, monkeypatch):
     monkeypatch.setattr(variants, "MAX_VARIANTS", 5)
     monkeypatch.setattr(type(cohort.genotypes), "read", None)
     assert read(cohort).status == "too_many_variants"
+
+
+def test_genes_read_together_are_as_read_alone(make_cohort, rng):
+    dosage = rng.binomial(2, 0.3, (30, 50)).astype(float)
+    dosage[rng.random(dosage.shape) < 0.05] = np.nan
+    dosage[[3, 17]] = 1
+    columns = {"bp_position": 100 + rng.integers(25, size=30), "allele_1": rng.choice(["A", "T"], 30)}
+    reader, people = GeneReader(make_cohort(dosage, columns)), rng.permutation(50)[:40]
+    genes = [Gene("", "1", *span) for span in [(100, 112), (500, 600), (105, 130), (105, 130), (1, 2)]]
+    for together, gene in zip(reader.read_many(genes, people, [None] * 5), genes, strict=True):
+        np.testing.assert_equal(asdict(together) | {"constant": 0}, asdict(reader.read(gene, people)) | {"constant": 0})
+        assert (together.constant[together.reasons == "constant"] == 1).all()

@@ -6,6 +6,7 @@ import torch
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
+from tltest.model.linear_path import fit_linear_path
 from tltest.model.screen import nonadditive_columns, screen
 from tltest.model.sparse import BACKGROUNDS, MAX_EFFECTS, Candidates, Moments, fit_sparse, with_background
 from tltest.simulation import draw_locus, draw_people
@@ -97,7 +98,10 @@ def screened(dosage, y, n_train=1200):
     return screen(*(torch.as_tensor(x, dtype=torch.float32) for x in (dosage, y)), n_train)
 
 
-def test_the_screen_scores_dosages_heterozygotes_and_products(dosage):
+@pytest.mark.parametrize("block", [1024, 250])
+def test_the_screen_scores_dosages_heterozygotes_and_products(dosage, monkeypatch, block):
+    monkeypatch.setattr("tltest.model.blocks.CPU_ELEMENTS", 0)
+    monkeypatch.setattr("tltest.model.blocks.MIN_PEOPLE", block)
     z = centred(dosage)
     y = trait(0.8 * z[2] * z[9])
     found = screened(dosage, y)
@@ -114,6 +118,21 @@ def test_the_screen_scores_dosages_heterozygotes_and_products(dosage):
     assert choices.tolist() == [M, len(products)]
     best = [np.abs(scores).max() for scores in (found.heterozygote_z, found.pair_z)]
     np.testing.assert_allclose(np.abs(z_scores(columns, y)), best, atol=1e-3)
+
+
+def test_the_linear_path_is_fitted_to_columns_with_the_covariates_projected_out(dosage):
+    basis = np.linalg.qr(np.array([np.ones(N), dosage[4] + np.random.default_rng(1).normal(size=N)]).T)[0].T
+    y = trait(centred(dosage)[4] + (dosage[7] == 1))
+    y -= y @ basis.T @ basis
+    tensors = [torch.as_tensor(x, dtype=torch.float32) for x in (dosage, y, basis)]
+    lead, weights = fit_linear_path(*tensors, 1200, screened(dosage, y))
+    z = np.vstack([dosage, dosage == 1])
+    z = z - z @ basis.T @ basis
+    for found, people in ((lead.linear, 1200), (weights, N)):
+        sums = moments_of(z[:, :people], y[:people])
+        expected = with_background(sums, fit_sparse(sums, Candidates.codings(M)).weights, M)
+        np.testing.assert_allclose(found.ravel(), expected, atol=1e-4)
+        assert np.abs(expected).max() > 0.01
 
 
 def test_the_screens_bound_holds_under_the_null(dosage):

@@ -106,3 +106,22 @@ def test_the_sources_evidence_sees_an_interaction_and_pays_for_the_search():
     few, many = (source_evidence(scores, product, np.array([choices])) for choices in (10, 1000))
     assert many < np.log(1e-8) < np.log(1e-3) < gene_test(scores, None, None, np.nan).log_p[0]
     assert many - few == pytest.approx(np.log(100), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", TRAITS)
+def test_genes_of_unequal_size_give_together_what_they_give_alone(kind):
+    rng = np.random.default_rng(4)
+    sizes = [(1, 3), (12, 1), (30, 5), (2, 2)]  # variants and traits
+    genes = [Evidence(scores_of(gene(m, m=m)[0], rng.normal(size=(t, 400)), kind)) for m, t in sizes]
+    for together, each in zip(gene_tests(genes), genes, strict=True):
+        np.testing.assert_allclose(together.log_p, gene_tests([each])[0].log_p, rtol=1e-9)
+
+
+def test_a_modest_opposite_effect_is_not_cancelled():
+    g, features, output = gene(5)
+    value = stats.zscore(output @ features)
+    traits = np.random.default_rng(5).normal(size=(2000, 400)) - 0.15 * value
+    found = gene_test(scores_of(g, traits), features, output, 20.0)
+    modest = (found.parts[3] > np.log(0.003)) & (found.parts[3] < np.log(0.01))
+    assert modest.sum() > 50
+    assert np.median(np.exp(found.log_p[modest])) < 0.05

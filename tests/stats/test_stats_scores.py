@@ -130,3 +130,17 @@ def test_the_saddlepoint_follows_the_exact_tail_for_50_cases_in_5000(carriers, a
     exact = stats.hypergeom(5000, 50, carriers)
     steps = exact.sf([among_cases, among_cases - 1]) if among_cases > exact.mean() else exact.cdf([3, 4])
     assert steps[0] < stats.norm.sf(abs(scores.z[0, 0])) < steps[1]
+
+
+@pytest.mark.parametrize("traits", [1, 30])
+def test_sums_over_many_blocks_of_people_are_the_plain_ones(rng, traits):
+    n, m = 9000, 90
+    g, covariate = rng.binomial(2, 0.3, (m, n)).astype(np.float32), rng.normal(size=(1, n))
+    [null] = fit_nulls(
+        Design(covariate), rng.normal(size=(traits, n)) * np.exp(0.3 * covariate), np.zeros(traits, bool)
+    )
+    scores, columns = Scores.of(null, g)[0], g - g @ null.basis.T @ null.basis
+    assert null.uneven.all()
+    np.testing.assert_allclose(scores.gram, columns @ columns.T, atol=1e-7)
+    np.testing.assert_allclose(scores.score, columns @ null.residuals.T, atol=1e-7)
+    np.testing.assert_allclose(scores.variance, columns**2 @ null.variances.T, rtol=1e-10)

@@ -34,6 +34,11 @@ def test_overlap_is_refused_and_removing_the_samples_file_mends_it(run, overlapp
     assert_same(run(command, overlapping, remove=samples).table, run(command).table)
 
 
+def test_a_target_that_is_the_source_is_told_to_split_it(run, source):
+    with pytest.raises(InputError, match=r"trained on 2000 of the 2000 .* different people, with --keep"):
+        run("test", source)
+
+
 def test_the_sources_people_under_other_fids_are_refused_and_their_iids_mend_it(run, overlapping, pretrained, tmp_path):
     tables = {name: getattr(overlapping, name).assign(FID="other") for name in ("pheno", "covar")}
     renamed = replace(overlapping, people=overlapping.people.assign(fid="other"), **tables)
