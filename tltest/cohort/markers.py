@@ -33,7 +33,7 @@ def choose_markers(cohort: Cohort) -> Markers | str:
     if len(cohort.rows) < MIN_PEOPLE:
         return f"it has fewer than {MIN_PEOPLE} people"
     if len(autosomal) < MIN_CHROMOSOMES:
-        return f"it has variants on {len(autosomal)} autosomes, and {MIN_CHROMOSOMES} are needed"
+        return f"it needs variants on {MIN_CHROMOSOMES} autosomes, and has them on {len(autosomal)}"
     sample = cohort.rows[spread(len(cohort.rows), _SAMPLE_PEOPLE)]
     rows = np.concatenate(autosomal)
     rows = _common(cohort, rows, sample) if len(rows) >= MIN_MARKERS else rows

@@ -60,10 +60,16 @@ def _shared_people(path: Path, cohort: Cohort, people: Array) -> tuple[str, str]
     shared = people[read_people(path, cohort.genotypes.people)[cohort.rows[people]]]
     if not len(shared):
         return None
+    everyone = len(shared) == len(people)
+    remedy = (
+        "Give pretrain and this command different people, with --keep"
+        if everyone
+        else f"Leave them out with --remove {path}"
+    )
     return (
         f"{path}: the model was trained on {len(shared)} of the {len(people)} people here "
         f"({name_people(cohort.ids.iloc[shared])}), which would make p-values too small",
-        f"Leave them out with --remove {path}. If the two studies merely number people alike, {_VOUCH}",
+        f"{remedy}. If the two studies merely number people alike, {_VOUCH}",
     )
 
 

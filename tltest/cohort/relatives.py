@@ -48,7 +48,7 @@ def find_relatives(cohort: Cohort) -> Relatives | None:
     else:
         matrix = unit_diagonal(read_kinship(grm, cohort.genotypes.people)[cohort.rows][:, cohort.rows])
     if matrix.nnz == n:
-        log.info("No relatives among %d people.", n)
+        log.info("No relatives are known among the %d people.", n)
         return None
     relatives = Relatives(matrix)
     _describe(relatives)

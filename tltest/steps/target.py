@@ -62,7 +62,7 @@ class Target:
             require_variants(self.counts, self.genes, self.cohort)
             return
         if settings.genes or settings.window_kb:
-            log.info("Genes and their spans come from %s, not from --genes and --window-kb.", settings.model)
+            log.warning("--genes and --window-kb have no effect: genes and their spans come from %s.", settings.model)
         self.places = choose_genes(self.checkpoint.genes, settings)
         self.genes = [self.checkpoint.genes[place] for place in self.places]
         table = self.checkpoint.table.iloc[self.places]
