@@ -35,7 +35,8 @@ def power_curves(p, path):
             for test, curve, colour, marker in zip(power.TESTS, own, COLOURS, MARKERS, strict=False):
                 axes.plot(power.SIGNALS, curve, color=colour, marker=marker, markersize=4, label=test.replace("`", ""))
             axes.set(title=name, xscale="log")
-        panels[0].legend(loc="lower right", fontsize=6)
+            axes.set_xticks([10, 30, 100, 300], ["10", "30", "100", "300"])
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=len(power.TESTS))
         figure.supxlabel("People in the target \N{MULTIPLICATION SIGN} share of variance that the gene explains")
         figure.supylabel(f"Power at {GENOME_WIDE}")
         figure.savefig(path, dpi=130)
