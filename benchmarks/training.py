@@ -24,7 +24,7 @@ from tltest.io.records import Array, Gene
 
 SPARSE = Design(genes=500, variants=33, signal=0.1, source=100_000, fresh=5000)
 DENSE = replace(SPARSE, genes=100, signal=1.0)
-BIOBANK = Design(genes=100, variants=50, signal=0.1, source=400_000)
+BIOBANK = Design(genes=500, variants=50, signal=0.1, source=400_000)
 ALL_GENES = 20_000
 
 
@@ -45,13 +45,13 @@ def biobank(bench: Bench) -> Iterator[Row]:
 
 
 def gpu(bench: Bench) -> Iterator[Row]:
-    """The same from 500 genes on a CUDA GPU, where there is one."""
+    """The same on a CUDA GPU, where there is one."""
     goal = "10 minutes on an H100"
     if not torch.cuda.is_available():
         yield Row("`pretrain`, GPU", result="not run: no CUDA GPU", goal=goal)
         return
     where = f"{torch.cuda.get_device_name()} and four threads"
-    row, seconds, _ = _extrapolated(bench, replace(BIOBANK, genes=500), where, 4, "cuda")
+    row, seconds, _ = _extrapolated(bench, BIOBANK, where, 4, "cuda")
     yield replace(row, goal=goal, met=0 < seconds <= 600, floor=None)
 
 
