@@ -96,7 +96,8 @@ class Analysis:
         alike = defaultdict(list)
         for result in results:
             if panel := result.panel:
-                cost = (self.target.counts[result.row] + 1) * (len(panel.layout.people) + TRAIT_COST * len(panel.names))
+                width = self.target.width(result.row, result.source) + 1
+                cost = width * (len(panel.layout.people) + TRAIT_COST * len(panel.names))
                 alike[panel.layout, result.block["chrom"]].append((result, cost))
         for members, costs in (zip(*pairs, strict=True) for pairs in alike.values()):
             yield from (list(members[part]) for part in cut(np.array(costs), CHUNK))
@@ -111,35 +112,39 @@ class Analysis:
                 self._analyse([result])
 
     def _analyse(self, chunk: list[Result]) -> None:
-        panels = [result.panel for result in chunk if result.panel]
+        """One null model at a time, since each mixed model makes its own copy of the dosages."""
+        panels, waiting = [result.panel for result in chunk if result.panel], []
         reads = self.target.read([r.row for r in chunk], [r.source for r in chunk], panels[0].layout.people)
-        scored = [_score(read, panel) for read, panel in zip(reads, panels, strict=True)]
-        asked = [(r.row, read, s) for r, read, own in zip(chunk, reads, scored, strict=True) for s, _ in own if len(s)]
-        found = iter(self._tester(asked) if self._tester else [{}] * len(asked))
-        for result, panel, read, own in zip(chunk, panels, reads, scored, strict=True):
-            self._record(result, panel, read, [(*each, next(found) if len(each[0]) else {}) for each in own])
+        for result, panel, read in zip(chunk, panels, reads, strict=True):
+            result.block |= read.row
+            if len(read.data.variants):
+                result.strength, result.block["status"] = -np.inf, "explained_by_covariates"
+                waiting.append((result, panel, read, pooled(read.data.dosage, read.data.frequency, read.data.mac)))
+            else:
+                gene = self.target.genes[result.row]
+                result.strength, result.variants = -1, variant_block(gene, read, panel.names[0], np.empty((2, 0)))
+        for turn in range(max((len(panel.nulls) for _, panel, *_ in waiting), default=0)):
+            scored = [(r, p, g, *Scores.of(p.nulls[turn], x)) for r, p, g, x in waiting if turn < len(p.nulls)]
+            asked = [(result.row, read, scores) for result, _, read, scores, _ in scored if len(scores)]
+            found = iter(self._tester(asked) if self._tester else [{}] * len(asked))
+            for result, panel, read, scores, kept in scored:
+                self._record(result, panel, read, scores, kept, next(found) if len(scores) else {})
 
-    def _record(self, result: Result, panel: Panel, read: TargetGene, tests: list[tuple[Scores, Array, Block]]) -> None:
-        """`tests` has each null model's scores, the columns that they are of, and their results."""
-        gene = self.target.genes[result.row]
-        result.block |= read.row
-        if not tests:
-            result.strength, result.variants = -1, variant_block(gene, read, panel.names[0], np.empty((2, 0)))
-            return
-        for scores, _, found in tests:
-            for name, values in found.items():
-                if name not in result.block:
-                    result.block[name] = np.full(len(panel.names), np.nan)
-                result.block[name][scores.null.traits] = values
-        strengths = [found.get("log10p", np.zeros(1)) for *_, found in tests]
-        (scores, kept, _), strength = max(zip(tests, strengths, strict=True), key=lambda pair: pair[1].max())
+    def _record(
+        self, result: Result, panel: Panel, read: TargetGene, scores: Scores, kept: Array, found: Block
+    ) -> None:
+        """Note what was `found` under one null model. `kept` are the pooled columns that the scores are of."""
+        gene, strength = self.target.genes[result.row], found.get("log10p", np.zeros(1))
+        for name, values in found.items():
+            if name not in result.block:
+                result.block[name] = np.full(len(panel.names), np.nan)
+            result.block[name][scores.null.traits] = values
         if len(scores):
-            result.cases = self._cases(gene, panel, read)
-        else:
-            result.block["status"] = "explained_by_covariates"
+            result.block["status"], result.cases = read.status, self._cases(gene, panel, read)
         trait = int(strength.argmax())
-        pheno, effects = panel.names[scores.null.traits[trait]], estimates(read.data.mac, scores, kept, trait)
-        result.strength, result.variants = strength[trait], variant_block(gene, read, pheno, effects)
+        if strength[trait] > result.strength:
+            pheno, effects = panel.names[scores.null.traits[trait]], estimates(read.data.mac, scores, kept, trait)
+            result.strength, result.variants = strength[trait], variant_block(gene, read, pheno, effects)
 
     def _cases(self, gene: Gene, panel: Panel, read: TargetGene) -> dict[str, Case]:
         seed, cases = gene_seed(self.settings.seed, gene), {}
@@ -167,10 +172,3 @@ class Analysis:
             if result.held_out
         ]
         return frame(blocks, ("gene", *PLACE, "pheno", *(name for columns in names.values() for name in columns)))
-
-
-def _score(read: TargetGene, panel: Panel) -> list[tuple[Scores, Array]]:
-    if not len(read.data.variants):
-        return []
-    columns = pooled(read.data.dosage, read.data.frequency, read.data.mac)
-    return [Scores.of(null, columns) for null in panel.nulls]

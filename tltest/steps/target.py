@@ -15,7 +15,7 @@ from tltest.engine.job import Job
 from tltest.errors import InputError
 from tltest.io.checkpoint import Checkpoint
 from tltest.io.genotypes import from_pandas_plink, open_genotypes
-from tltest.io.records import Array, SourceGene
+from tltest.io.records import Array, Gene, SourceGene
 from tltest.model.features import features
 from tltest.steps.rows import Block, require_variants
 
@@ -72,19 +72,26 @@ class Target:
 
     def sizes(self, rows: Array, traits: int, direct: bool) -> Array:
         """The bytes that each gene holds until its batch ends."""
-        n, m = len(self.cohort.rows), self.counts[rows].clip(max=MAX_KEPT)
+        n, m = len(self.cohort.rows), np.zeros(len(rows))
+        if direct:  # the dosages are kept, and a target may have far more variants than its source
+            m = np.maximum(self.counts[rows], [self._reader.count(self.genes[row]) for row in rows]).clip(max=MAX_KEPT)
         return 80 * n + 60_000 * traits + direct * n * (4 * m + 8 * traits)
 
     def source(self, row: int) -> SourceGene | None:
         return self.checkpoint.read(self.places[row]) if self.checkpoint else None
 
+    def width(self, row: int, source: SourceGene | None) -> int:
+        """The gene's variants in the target, before any filter."""
+        return self._reader.count(self._located(row, source))
+
     def read(self, rows: Sequence[int], sources: Sequence[SourceGene | None], people: Array) -> list[TargetGene]:
         """Genes of one chromosome, each with its source."""
-        genes = [self.genes[row] for row in rows]
-        if self.checkpoint:
-            genes = [self._matcher.locate(gene, source) for gene, source in zip(genes, sources, strict=True)]
+        genes = list(map(self._located, rows, sources))
         prefer = [each.variants[each.model.used] if each and len(each.model.used) else None for each in sources]
         return list(map(self._lined_up, self._reader.read_many(genes, people, prefer), sources))
+
+    def _located(self, row: int, source: SourceGene | None) -> Gene:
+        return self._matcher.locate(self.genes[row], source) if self.checkpoint else self.genes[row]
 
     def _lined_up(self, data: GeneData, source: SourceGene | None) -> TargetGene:
         """Variants that are constant here cannot be tested, but they still have a prediction."""
