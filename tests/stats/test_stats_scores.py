@@ -83,6 +83,11 @@ def test_whitening_inverts_the_mixed_models_covariance(rng):
     np.testing.assert_allclose(root @ (0.4 * np.eye(50) + 0.6 * matrix) @ root, np.eye(50), atol=1e-10)
 
 
+def test_float32_dosages_are_whitened_in_float64(rng):
+    families, g = pedigrees(rng, 5)[1], rng.binomial(2, 0.3, (3, 50))
+    np.testing.assert_array_equal(families.whiten(g.astype(np.float32), 0.4), families.whiten(g.astype(float), 0.4))
+
+
 def test_the_mixed_model_is_dense_reml_and_generalised_least_squares(rng):
     matrix, families = pedigrees(rng, 40)
     n, root = len(matrix), np.linalg.cholesky(matrix)

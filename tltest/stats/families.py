@@ -24,7 +24,7 @@ class Families:
 
     def rotate(self, rows: Array, back: bool = False) -> Array:
         """`rows` (r, n) on the eigenvectors, or `back` from them."""
-        columns = rows.T.copy()
+        columns = rows.T.astype(np.float64, order="C")
         for members, vectors in self._blocks:
             columns[members] = (vectors if back else vectors.swapaxes(1, 2)) @ columns[members]
         return np.ascontiguousarray(columns.T)
