@@ -12,6 +12,7 @@ from tltest.cohort.alleles import NO_ID
 from tltest.errors import InputError
 from tltest.io.chromosomes import count_autosomes, run_starts
 from tltest.io.genotypes import Genotypes
+from tltest.io.genotypes.columns import ranges
 from tltest.io.records import Array
 from tltest.io.sumstats import Rows, read_rows
 from tltest.io.sumstats_header import Header
@@ -128,9 +129,8 @@ class _Index:
     def rows(self, values: Array) -> Array:
         low = _short(values).astype(np.uint64) << 32
         first, last = self.entries.searchsorted(low), self.entries.searchsorted(low | 0xFFFF_FFFF, "right")
-        counts = last - first
-        rows = self.entries[np.arange(counts.sum()) + (last - counts.cumsum()).repeat(counts)].astype(np.uint32)
-        return rows[self.column[rows] == values.repeat(counts)]
+        rows = self.entries[ranges(first, last)].astype(np.uint32)
+        return rows[self.column[rows] == values.repeat(last - first)]
 
 
 def _short(keys: Array) -> Array:

@@ -61,6 +61,12 @@ def gather(readers: Sequence[Callable[[Array], Array]], starts: Array, rows: Arr
     return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)[part.argsort(kind="stable").argsort()]
 
 
+def ranges(first: Array, last: Array) -> Array:
+    """Each range from `first` up to `last`, end to end."""
+    counts = last - first
+    return np.arange(counts.sum()) + (last - counts.cumsum()).repeat(counts)
+
+
 class IdIndex:
     """Finds rows by ID. It keeps each ID's hash, not its text."""
 
@@ -75,6 +81,5 @@ class IdIndex:
         wanted = set(ids) - {"."}
         hashes = np.fromiter(map(hash, wanted), np.int64, len(wanted))
         first, last = self.hashes.searchsorted(hashes), self.hashes.searchsorted(hashes, "right")
-        counts = last - first
-        rows = np.unique(self.order[np.arange(counts.sum()) + (last - counts.cumsum()).repeat(counts)])
+        rows = np.unique(self.order[ranges(first, last)])
         return rows[np.fromiter(map(wanted.__contains__, self.ids[rows]), bool, len(rows))]
