@@ -158,6 +158,7 @@ def test_a_damaged_batch_is_done_again(settings):
 
 
 def test_a_killed_job_leaves_no_lock_and_resumes(settings):
+    settings = replace(settings, threads=1)  # with more, the kill may come before the batch ahead of it is saved
     script = f"""
 import os, sys, numpy as np, pandas as pd
 from pathlib import PosixPath
