@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr
@@ -29,8 +30,7 @@ class Evidence:
     log10p_source: float = 0.0
 
 
-@dataclass(frozen=True)
-class GeneTest:
+class GeneTest(NamedTuple):
     """For t traits. Probabilities are natural logarithms, and NaN where a part was not computed."""
 
     log_p: Array  # (t,)
@@ -48,27 +48,51 @@ def pooled(dosage: Array, frequency: Array, mac: Array) -> Array:
 
 
 def gene_tests(genes: Sequence[Evidence]) -> list[GeneTest]:
-    alone = set_tests([gene.variants for gene in genes]) if genes else []
-    return [_with_source(gene, log_p) for gene, log_p in zip(genes, alone, strict=True)]
+    """The tails of all the genes are taken together, which costs little more than those of one."""
+    sources = list(map(_from_source, genes))
+    rests = [source.rest for source in sources if source and source.rest]
+    found = set_tests([gene.variants for gene in genes] + rests)
+    of_rests = iter(found[len(genes) :])
+    return [
+        _combined(alone, source, next(of_rests) if source and source.rest else None)
+        for alone, source in zip(found, sources, strict=False)
+    ]
 
 
-def _with_source(gene: Evidence, alone: Array) -> GeneTest:
-    null, parts = gene.variants.null, np.full((len(PARTS), len(alone)), np.nan)
-    parts[3] = alone
-    if gene.features is None or gene.output is None or not gene.output.any():
-        return GeneTest(alone, parts, np.full(len(alone), np.nan))
+@dataclass(frozen=True)
+class _Source:
+    """What a source model brings to t traits. Without trust, that is only z."""
+
+    z: Array  # (t,) of its prediction
+    trust: float
+    features: Array | None = None  # (t,) log p of the frozen features
+    rest: Scores | None = None  # what the variants add to the prediction; it may have no column
+
+
+def _from_source(gene: Evidence) -> _Source | None:
+    null = gene.variants.null
+    if gene.features is None or gene.output is None or not np.count_nonzero(gene.output):
+        return None
     if not len(prediction := _scores(null, (gene.output @ gene.features)[None])):
-        return GeneTest(alone, parts, np.full(len(alone), np.nan))
-    z, trust = prediction.z[0], np.interp(gene.log10p_source, TRUST, (0, 1))
+        return None
+    z, trust = prediction.z[0], float(np.interp(gene.log10p_source, TRUST, (0, 1)))
     if not trust:
-        return GeneTest(alone, parts, z)
-    parts[0] = log_ndtr(-z)
+        return _Source(z, trust)
     frozen = _scores(null, gene.features) if len(gene.features) > 1 else prediction
-    parts[1] = variance_component(frozen) if len(frozen) > 1 else two_sided(z)
-    rest = gene.variants.without(prediction)
-    parts[2] = fisher(parts[0], set_tests([rest])[0]) if len(rest) else parts[0]
-    weights = np.append(trust * WEIGHTS[:3], 1 - trust * WEIGHTS[:3].sum())
-    return GeneTest(cauchy(np.minimum(parts, LOG_CAPS), weights), parts, z)
+    features = variance_component(frozen) if len(frozen) > 1 else two_sided(z)
+    return _Source(z, trust, features, gene.variants.without(prediction))
+
+
+def _combined(alone: Array, source: _Source | None, rest: Array | None) -> GeneTest:
+    """`alone` and `rest` are the log p of the variants, and of what they add to the prediction."""
+    parts = np.full((len(PARTS), len(alone)), np.nan)
+    parts[3] = alone
+    if not (source and source.trust):
+        return GeneTest(alone, parts, source.z if source else parts[0])
+    parts[0], parts[1] = log_ndtr(-source.z), source.features
+    parts[2] = parts[0] if rest is None else fisher(parts[0], rest)
+    weights = np.append(source.trust * WEIGHTS[:3], 1 - source.trust * WEIGHTS[:3].sum())
+    return GeneTest(cauchy(np.minimum(parts, LOG_CAPS), weights), parts, source.z)
 
 
 def source_evidence(variants: Scores, strongest: Array, choices: Array) -> float:

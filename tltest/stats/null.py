@@ -22,6 +22,9 @@ from tltest.stats.regression import (
 )
 from tltest.stats.saddlepoint import Cumulants
 
+MIN_CORRECTED = 2.0  # a smaller score is as good as normal
+MIN_SHIFT = 0.02  # so is one that its skewness and kurtosis cannot move by this much
+
 
 class Design:
     """What traits on the same people share: covariates (c, n) of full rank, and families if there are any."""
@@ -79,6 +82,26 @@ class Null:
         It takes (6 + 3 kurtosis) / n from the score's own kurtosis, which is nothing for a two-point distribution.
         """
         return np.where(self.binary, 0, (1 + self.shape[1] / 2).clip(0, 1.5))
+
+    @cached_property
+    def thinning(self) -> Array:
+        """(t,) the same for a quadratic form, whose variances count as known where they differ between people."""
+        return np.where(self.uneven, 0, np.minimum(self.bound, 1))
+
+    @cached_property
+    def is_even(self) -> bool:
+        return not self.uneven.any()
+
+    def shifts(self, size: Array, traits: Array) -> tuple[Array, Array]:
+        """The most that skewness and that kurtosis can move a score of this size, after Cornish and Fisher."""
+        skew, kurtosis = self.shape
+        return np.abs(skew[traits]) * (size**2 - 1) / 6, np.abs(kurtosis[traits]) * size * (size**2 - 3) / 24
+
+    @cached_property
+    def normal_below(self) -> Array:
+        """(t,) a size up to which any column's score is as good as normal."""
+        sizes = MIN_CORRECTED + np.arange(40)[:, None] / 4
+        return np.where(np.add(*self.shifts(sizes, np.arange(len(self.traits)))) <= MIN_SHIFT, sizes, sizes[0]).max(0)
 
     @cached_property
     def cumulants(self) -> Cumulants:

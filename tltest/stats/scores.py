@@ -1,16 +1,14 @@
 """Normal scores of a set of columns against the traits of one null model."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from tltest.io.records import Array
-from tltest.stats.null import Null
+from tltest.stats.null import MIN_SHIFT, Null
 
 MIN_LEFT = 1e-4  # a column that keeps less of its variance after a projection is dropped
-MIN_CORRECTED = 2.0  # a smaller score is as good as normal
-MIN_SHIFT = 0.02  # so is one that its skewness and kurtosis cannot move by this much
 BLOCK, MIN_BLOCK = 2**18, 1024  # elements and people
 ELEMENTS, SEARCHES = 2**15, 128  # how much is binned, and how many saddlepoints are sought, at a time in the cache
 
@@ -45,7 +43,7 @@ class Scores:
         (kept,) = (gram.diagonal() > MIN_LEFT * (total - explained[:, 0] ** 2) + 1e-10 * total).nonzero()
         if len(kept) < len(rows):
             rows, explained, scores, gram = rows[kept], explained[kept], scores[kept], gram[np.ix_(kept, kept)]
-        if null.uneven.any():
+        if not null.is_even:
             left = ((rows[:, b] - explained @ null.basis[:, b], null.variances[:, b]) for b in _blocks(rows))
             variance = np.add.reduce([np.square(columns, out=columns) @ weights.T for columns, weights in left])
         else:
@@ -76,8 +74,9 @@ class Scores:
         gram = self.gram - np.outer(cross, cross) / other.gram[0, 0]
         kept = np.flatnonzero(gram.diagonal() > 10 * MIN_LEFT * self.gram.diagonal())
         shared = (cross / other.gram[0, 0])[kept, None]
-        columns = self.projected[kept] - shared * removed
-        along = (columns * removed) @ self.null.variances.T / other.variance
+        columns = self.projected[kept]
+        columns -= shared * removed
+        along = columns @ (self.null.variances * removed).T / other.variance
         score = self.score[kept] - (shared + along) * other.score
         variance = np.maximum(self.variance[kept] - (shared + along) ** 2 * other.variance, 1e-9 * self.variance[kept])
         sums = gram[np.ix_(kept, kept)], self.unit[kept], score, variance, self.raw_score[kept]
@@ -100,20 +99,26 @@ class Scores:
         return self.null.df - (self.removed is not None)
 
     @cached_property
+    def plain(self) -> Array:
+        """(m, t) each score over its standard deviation."""
+        return self.score / (np.sqrt(self.variance) * self.widening)
+
+    @cached_property
     def corrected(self) -> Array:
         """(m, t) scores as a normal trait would give them: the root of df times a correlation."""
-        z = self.score / np.sqrt(self.variance)
-        rows, traits, columns, places = self._doubtful(z)
+        z = self.plain * self.widening
+        if not np.count_nonzero(large := np.abs(z) > self.null.normal_below):
+            return self.plain
+        rows, traits, columns, places = self._doubtful(z, *large.nonzero())
         for start in range(0, len(rows), SEARCHES):
             j, t, place = (each[start : start + SEARCHES] for each in (rows, traits, places))
             z[j, t] = self._saddlepoint(columns, place, j, t, z[j, t])
         return z / self.widening
 
-    @cached_property
+    @property
     def z(self) -> Array:
-        """(m, t) scores that are standard normal under the null, also in their tails: Student's t, transformed."""
-        r2 = (self.score**2 / (self.variance * self.widening**2 * self.df)).clip(1e-12, 1 - 1e-9)
-        return self.corrected * (1 + self.null.bound * (np.sqrt(-(1 - 1.5 / self.df) * np.log1p(-r2) / r2) - 1))
+        """(m, t) scores that are standard normal under the null, also in their tails."""
+        return thinned(self.corrected, self.plain, self.df, self.null.bound)
 
     def _saddlepoint(self, columns: Array, places: Array, rows: Array, traits: Array, z: Array) -> Array:
         cumulants, step, binned = self.null.cumulants, max(1, ELEMENTS // self.rows.shape[1]), []
@@ -125,23 +130,23 @@ class Scores:
         share, jump = np.hstack(binned)
         return cumulants.normal_scores(share, jump, traits, z)
 
-    def _doubtful(self, z: Array) -> tuple[Array, Array, Array, Array]:
-        """The scores whose Cornish-Fisher shift may matter, by a bound from each column's largest entry.
+    def _doubtful(self, z: Array, rows: Array, traits: Array) -> tuple[Array, Array, Array, Array]:
+        """Of these scores, those whose Cornish-Fisher shift may matter, by a bound from each column's largest entry.
 
         Their rows and traits, some of the columns, and each score's place among those.
         """
-        rows, traits = np.nonzero(np.abs(z) > MIN_CORRECTED)
-        size, (skew, kurtosis) = np.abs(z[rows, traits]), self.null.shape
-        third, fourth = np.abs(skew[traits]) * (size**2 - 1) / 6, np.abs(kurtosis[traits]) * size * (size**2 - 3) / 24
-        possible = third + fourth > MIN_SHIFT
-        rows, traits, third, fourth = rows[possible], traits[possible], third[possible], fourth[possible]
-        if not len(rows):
-            return rows, traits, self.rows[:0], rows
+        third, fourth = self.null.shifts(np.abs(z[rows, traits]), traits)
         needed, place = np.unique(rows, return_inverse=True)
         columns = self.columns(needed)
         peak = (np.maximum(columns.max(axis=1), -columns.min(axis=1)) / np.sqrt(self.gram.diagonal()[needed]))[place]
         doubtful = third * peak + fourth * peak**2 > MIN_SHIFT
         return rows[doubtful], traits[doubtful], columns, place[doubtful]
+
+
+def thinned(corrected: Array, plain: Array, df: Array | int, bound: Array) -> Array:
+    """Scores (m, t) whose variance comes from the same residuals, made normal: Student's t, transformed."""
+    r2 = (plain**2 / df).clip(1e-12, 1 - 1e-9)
+    return corrected * (1 + bound * (np.sqrt(-(1 - 1.5 / df) * np.log1p(-r2) / r2) - 1))
 
 
 def _blocks(rows: Array) -> list[slice]:
@@ -153,14 +158,16 @@ def _blocks(rows: Array) -> list[slice]:
 
 def _products(rows: Array, probes: Array) -> tuple[Array, Array]:
     """The rows' Gram matrix and their products with the probes, in float64. A few probes ride along in the former."""
-    m, total = len(rows), np.zeros((len(rows), len(rows) + len(probes)))
-    for people in _blocks(rows):
+    m = len(rows)
+
+    def over(people: slice) -> Array:
         if 2 * len(probes) <= m:
             both = np.concatenate([rows[:, people], probes[:, people]])
-            total += (both @ both.T)[:m]
-        else:
-            own = rows[:, people].astype(np.float64)
-            total += np.hstack([own @ own.T, own @ probes[:, people].T])
+            return (both @ both.T)[:m]
+        own = rows[:, people].astype(np.float64)
+        return np.hstack([own @ own.T, own @ probes[:, people].T])
+
+    total = reduce(np.add, map(over, _blocks(rows)))
     return total[:, :m], total[:, m:]
 
 
