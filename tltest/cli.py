@@ -1,6 +1,7 @@
 """Flags to settings, and errors to messages. The steps are loaded only once the flags are known to be good."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -186,4 +187,5 @@ def simulate(config: Files, flags: Values) -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the log says why it ends
+    gc.set_threshold(100_000)  # there are few cycles, and the default seeks them among all genes again and again
     cli(prog_name="tltest")

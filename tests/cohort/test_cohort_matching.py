@@ -59,13 +59,17 @@ def align(make_cohort, tmp_path, x):
 def test_swapped_alleles_count_the_sources(align, x):
     aligned, _ = align(2 - x, allele_1=COLUMNS["allele_2"], allele_2=COLUMNS["allele_1"])
     assert np.array_equal(aligned.dosage, x[USED])
-    assert (aligned.coverage, aligned.absent.size, set(aligned.match)) == (1, 0, {"matched"})
+    assert (aligned.coverage, aligned.pairing.absent.size, set(aligned.pairing.match)) == (1, 0, {"matched"})
 
 
 def test_on_the_other_strand_palindromes_are_predicted(align, x):
     aligned, _ = align(allele_1=["T"] * M, allele_2=["C"] * 9 + ["A"] + ["C"] * 2)
     assert np.array_equal(aligned.dosage[:2], x[USED[:2]])
-    assert (aligned.match[9], aligned.absent.tolist(), aligned.sign[2]) == ("ambiguous_strand", [9], -1)
+    assert (aligned.pairing.match[9], aligned.pairing.absent.tolist(), aligned.pairing.sign[2]) == (
+        "ambiguous_strand",
+        [9],
+        -1,
+    )
     assert np.corrcoef(aligned.dosage[2], x[9])[0, 1] > 0.9
 
 
@@ -73,7 +77,7 @@ def test_another_build_is_matched_by_id_and_moves_the_span(align, x):
     aligned, located = align(bp_position=50_100 + EVERY)
     assert (located.start, located.end) == (50_090, 50_130)
     assert np.array_equal(aligned.dosage, x[USED])
-    assert set(aligned.match) == {"matched_by_id"}
+    assert set(aligned.pairing.match) == {"matched_by_id"}
     with pytest.raises(InputError, match="builds seem to differ"):
         align(bp_position=50_100 + EVERY, sid=[f"v{j}" for j in EVERY])
 
@@ -119,9 +123,9 @@ def test_a_constant_variant_keeps_its_value_unless_filtered(align, x):
     columns = {"allele_1": np.where(EVERY == 5, "0", "A"), "allele_2": np.where(EVERY == 5, "A", COLUMNS["allele_2"])}
     constant, _ = align(target, **columns)
     assert (constant.dosage[1] == 2).all()
-    assert constant.absent.size == 0
+    assert constant.pairing.absent.size == 0
     filtered, _ = align(target, settings={"maf": 0.01}, **columns)
-    assert filtered.absent.tolist() == [5]
+    assert filtered.pairing.absent.tolist() == [5]
     assert constant.coverage < filtered.coverage < 1
 
 

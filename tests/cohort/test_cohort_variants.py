@@ -86,7 +86,8 @@ def test_a_large_gene_is_pruned_and_keeps_what_is_preferred(make_cohort, rng):
 def test_a_huge_gene_is_not_read(make_cohort, rng, monkeypatch):
     cohort = make_cohort(rng.integers(0, 3, (6, 30)))
     monkeypatch.setattr(variants, "MAX_VARIANTS", 5)
-    monkeypatch.setattr(type(cohort.genotypes), "read", None)
+    monkeypatch.setattr(variants, "MAX_KEPT", 4)
+    monkeypatch.setattr(cohort.genotypes, "decode", None)
     assert read(cohort).status == "too_many_variants"
 
 

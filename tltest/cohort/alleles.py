@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count, repeat
+from operator import eq
 from typing import Literal
 
 import numpy as np
@@ -19,11 +21,12 @@ _KINDS = ("matched", "strand_flip", "indel_code", "one_allele")  # from the sure
 
 @dataclass(frozen=True)
 class Pairing:
-    """For each of the target's variants."""
+    """Of a target's m variants with a source's."""
 
-    source_row: Array  # or -1
-    sign: Array  # 1 where both count the same allele, otherwise -1
-    match: Array  # how it was matched, or why not
+    source_row: Array  # (m,) or -1
+    sign: Array  # (m,) 1 where both count the same allele, otherwise -1
+    match: Array  # (m,) how each was matched, or why not
+    absent: Array  # the source's rows that the target lacks
 
 
 def canonical(variants: Variants) -> tuple[Variants, Array]:
@@ -61,33 +64,52 @@ def pair(source: Variants, target: Variants, keys: tuple[Key, ...], same_strand:
 
     A/T and C/G variants are kept if the filesets are on one strand and no variant here says otherwise.
     """
-    ours, theirs = _alleles(source), _alleles(target)
-    rows, signs, match = [-1] * len(target), [1] * len(target), ["not_in_source"] * len(target)
-    flipped = False
+    rows = _identical(source, target) if keys[0] == "pos" else [-1] * len(target)
+    free, flipped = set(range(len(source))).difference(rows), False
+    signs, match = [1] * len(rows), ["matched" if s >= 0 else "not_in_source" for s in rows]
     for key in keys:
-        if -1 not in rows:
-            break
-        links = _links(source, target, key, rows)
+        if -1 not in rows or not (links := _links(source, target, key, free, rows)):
+            continue
         for _, t in links:
             match[t] = "allele_mismatch"
+        ours, theirs = _alleles(source), _alleles(target)
         for s, t, kind, sign in _sure([(s, t, *found) for s, t in links if (found := relate(ours[s], theirs[t]))]):
             rows[t], signs[t], match[t] = s, sign, _KINDS[kind] + ("_by_id" if key == "id" else "")
             flipped |= _KINDS[kind] == "strand_flip"
+        free.difference_update(rows)
     if flipped or not same_strand:
+        ours = _alleles(source)
         for t, s in enumerate(rows):
             if s >= 0 and is_palindromic(*ours[s]):
                 rows[t], signs[t], match[t] = -1, 1, "ambiguous_strand"
-    return Pairing(np.array(rows, np.intp), np.array(signs, np.int8), np.array(match, object))
+                free.add(s)
+    absent = np.array(sorted(free), np.intp)
+    return Pairing(np.array(rows, np.intp), np.array(signs, np.int8), np.array(match, object), absent)
 
 
-def _links(source: Variants, target: Variants, key: Key, rows: list[int]) -> list[tuple[int, int]]:
-    """Pairs of unmatched source and target rows that have the same chromosome and key."""
-    taken, index = set(rows), defaultdict(list)
-    for s, place in enumerate(zip(source.chrom.tolist(), getattr(source, key).tolist(), strict=True)):
-        if s not in taken and place[1] not in NO_ID:
-            index[place].append(s)
-    places = zip(target.chrom.tolist(), getattr(target, key).tolist(), strict=True)
-    return [(s, t) for t, place in enumerate(places) if rows[t] < 0 for s in index.get(place, ())]
+def _identical(source: Variants, target: Variants) -> list[int]:
+    """For each of the target's variants, the source's row that is written just the same, or -1.
+
+    That settles most variants at once. It settles none where a position is shared, since a match may then have a rival.
+    """
+    ours, theirs = [
+        (each.pos.tolist(), each.chrom.tolist(), each.a1.tolist(), each.a2.tolist()) for each in (source, target)
+    ]
+    alone = len(set(ours[0])) == len(ours[0]) and len(set(theirs[0])) == len(theirs[0])
+    if not alone or any(map(eq, *ours[2:])):
+        return [-1] * len(target)
+    index = dict(zip(zip(*ours, strict=True), count()))
+    return list(map(index.get, zip(*theirs, strict=True), repeat(-1)))
+
+
+def _links(source: Variants, target: Variants, key: Key, free: set[int], rows: list[int]) -> list[tuple[int, int]]:
+    """Pairs of a `free` source row and an unmatched target row that have the same chromosome and key."""
+    index, chroms, values = defaultdict(list), source.chrom.tolist(), getattr(source, key).tolist()
+    for s in sorted(free):
+        if values[s] not in NO_ID:
+            index[chroms[s], values[s]].append(s)
+    chroms, values = target.chrom.tolist(), getattr(target, key).tolist()
+    return [(s, t) for t, row in enumerate(rows) if row < 0 for s in index.get((chroms[t], values[t]), ())]
 
 
 def _sure(links: list[tuple[int, int, int, int]]) -> list[tuple[int, int, int, int]]:

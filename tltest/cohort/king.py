@@ -26,8 +26,8 @@ class Calls:
 
     @classmethod
     def pack(cls, blocks: Iterator[Array]) -> "Calls":
-        """From blocks of dosages (variants, n)."""
-        planes = [[_pack(x <= 0.5), _pack((x > 0.5) & (x < 1.5)), _pack(x >= 1.5)] for x in blocks]
+        """From blocks (variants, n) of `Genotypes.raw`."""
+        planes = [list(map(_pack, hard_calls(x))) for x in blocks]
         return cls(*(np.hstack(plane) for plane in zip(*planes, strict=True)))
 
     def kinship(self, first: Array, second: Array) -> tuple[Array, Array]:
@@ -82,6 +82,11 @@ class Calls:
         norm = np.einsum("ij,ij->i", x, x) / rate
         x /= rate[:, None]
         return x, norm, _count(het).astype(np.float32) / rate
+
+
+def hard_calls(x: Array) -> tuple[Array, Array, Array]:
+    """Where the call or dosage is nearest to 0, to 1 and to 2."""
+    return (x == 0, x == 1, x == 2) if x.dtype == np.int8 else (x <= 0.5, (x > 0.5) & (x < 1.5), x >= 1.5)
 
 
 def _pack(flags: Array) -> Array:

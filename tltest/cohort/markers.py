@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from tltest.cohort.king import Calls
+from tltest.cohort.king import Calls, hard_calls
 from tltest.cohort.people import Cohort, spread
 from tltest.io import chromosomes
 from tltest.io.records import Array
@@ -51,13 +51,12 @@ def choose_markers(cohort: Cohort) -> Markers | str:
 
 
 def read_calls(cohort: Cohort, variants: Array, rows: Array) -> Calls:
-    return Calls.pack(cohort.genotypes.read(variants[i : i + _BLOCK], rows) for i in range(0, len(variants), _BLOCK))
+    return Calls.pack(cohort.genotypes.raw(variants[i : i + _BLOCK], rows) for i in range(0, len(variants), _BLOCK))
 
 
 def _autosomal(cohort: Cohort) -> list[Array]:
     """Each autosome's rows, by position."""
-    variants = cohort.genotypes.variants
-    names, end = set(variants.chrom[chromosomes.run_starts(variants.chrom)]), int(variants.pos.max())
+    names, end = cohort.genotypes.chromosomes, int(cohort.genotypes.variants.pos.max())
     autosomes = sorted(filter(chromosomes.is_autosome, names), key=chromosomes.sort_key)
     found = [cohort.genotypes.within(name, 1, end) for name in autosomes]
     return [rows for rows in found if len(rows)]
@@ -68,13 +67,16 @@ def _common(cohort: Cohort, rows: Array, sample: Array) -> Array:
     stride, found = -(-len(rows) // _ROUND), []
     for offset in np.argsort(np.arange(stride) * (5**0.5 - 1) / 2 % 1)[:_MAX_ROUNDS]:
         comb = np.arange(offset, len(rows), stride)
-        dosage = cohort.genotypes.read(rows[comb], sample)
-        called = np.count_nonzero(~np.isnan(dosage), axis=1)
-        excess = np.abs(np.count_nonzero(dosage >= 1.5, axis=1) - np.count_nonzero(dosage <= 0.5, axis=1))
-        found += comb[(excess <= (1 - 2 * _MIN_MAF) * called) & (called >= (1 - _MAX_MISSING) * len(sample))].tolist()
+        found += comb[_is_common(cohort, rows[comb], sample)].tolist()
         if len(found) >= MAX_MARKERS:
             break
     return rows[np.sort(np.array(found, np.intp))[spread(len(found), MAX_MARKERS)]]
+
+
+def _is_common(cohort: Cohort, rows: Array, sample: Array) -> Array:
+    low, het, high = (flags.sum(axis=1, dtype=np.int16) for flags in hard_calls(cohort.genotypes.raw(rows, sample)))
+    called = low + het + high
+    return (np.abs(high - low) <= (1 - 2 * _MIN_MAF) * called) & (called >= (1 - _MAX_MISSING) * len(sample))
 
 
 def _halves(chroms: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tltest.cohort.alleles import NO_ID, Key, pair
+from tltest.cohort.alleles import NO_ID, Key, Pairing, pair
 from tltest.cohort.imputation import predict_absent
 from tltest.cohort.people import Cohort
 from tltest.cohort.survey import join, rows_with_ids, survey
@@ -18,14 +18,11 @@ _STRAY = 1_000_000  # a variant that moved this much further than its neighbours
 
 @dataclass(frozen=True)
 class Aligned:
-    """The u variants of a source model in a target that has m variants in the gene."""
+    """The u variants of a source model in a target."""
 
     dosage: Array  # (u, n) float32, counting the source's a1; absent variants are predicted
     coverage: float
-    source_row: Array  # (m,) row in the source's variants, or -1
-    sign: Array  # (m,) 1 where both count the same allele, otherwise -1
-    match: Array  # (m,) how each was matched, or why not
-    absent: Array  # rows of the source's variants that the target lacks
+    pairing: Pairing
 
 
 class Matcher:
@@ -45,15 +42,14 @@ class Matcher:
         return (self._carried_over(gene, source.variants) if source else None) or replace(gene, members=(gene.key,))
 
     def align(self, source: SourceGene, data: GeneData) -> Aligned:
-        m, is_constant = len(data.variants), ~np.isnan(data.constant)
-        target = join([data.variants, data.dropped[is_constant]]) if is_constant.any() else data.variants
+        """Variants that are constant in the target take part, but the pairing that is returned is of the others."""
+        m, constant = len(data.variants), data.constants
+        target = join([data.variants, data.dropped[constant]]) if len(constant) else data.variants
         pairing = pair(source.variants, target, self._keys, self._survey.same_strand)
-        matched = np.flatnonzero(pairing.source_row >= 0)
-        target_row = np.full(len(source.variants), -1)  # from m upwards, a constant variant
-        target_row[pairing.source_row[matched]] = matched
-        dosage, coverage = _model_dosages(source, data, target_row, pairing.sign)
-        absent = np.flatnonzero(target_row < 0)
-        return Aligned(dosage, coverage, pairing.source_row[:m], pairing.sign[:m], pairing.match[:m], absent)
+        dosage, coverage = _model_dosages(source, data, pairing) if len(source.model.used) else (data.dosage[:0], 1.0)
+        if len(constant):
+            pairing = Pairing(pairing.source_row[:m], pairing.sign[:m], pairing.match[:m], pairing.absent)
+        return Aligned(dosage, coverage, pairing)
 
     def _with_target_ids(self, gene: Gene, source: Variants) -> Gene:
         """A variant set also takes in its variants under the IDs that they have in the target."""
@@ -76,16 +72,17 @@ class Matcher:
         return replace(gene, start=max(1, int(new.min() - before)), end=int(new.max() + after))
 
 
-def _model_dosages(source: SourceGene, data: GeneData, target_row: Array, sign: Array) -> tuple[Array, float]:
+def _model_dosages(source: SourceGene, data: GeneData, pairing: Pairing) -> tuple[Array, float]:
+    matched, sign = np.flatnonzero(pairing.source_row >= 0), pairing.sign
+    target_row = np.full(len(source.variants), -1)  # from m upwards, a constant variant
+    target_row[pairing.source_row[matched]] = matched
     m, rows = len(data.variants), target_row[source.model.used]
-    if not len(rows):
-        return data.dosage[rows], 1.0
     varies = (rows >= 0) & (rows < m)
     if varies.all():
         return _counted(data.dosage, rows, sign), 1.0
     dosage = np.empty((len(rows), data.dosage.shape[1]), np.float32)
     dosage[varies] = _counted(data.dosage, rows[varies], sign)
-    dosage[rows >= m] = _counted(data.constant[~np.isnan(data.constant), None], rows[rows >= m] - m, sign[m:])
+    dosage[rows >= m] = _counted(data.constant[data.constants, None], rows[rows >= m] - m, sign[m:])
     present = np.flatnonzero((target_row >= 0) & (target_row < m))
     dosage[rows < 0], coverage = predict_absent(
         source, rows < 0, present, _counted(data.dosage, target_row[present], sign)

@@ -32,6 +32,11 @@ class GeneData:
     constant: Array  # (d,) everyone's dosage where the reason is "constant", otherwise NaN
     status: str  # ok, pruned, no_variants or too_many_variants
 
+    @property
+    def constants(self) -> Array:
+        """The rows of `dropped` that are constant."""
+        return (~np.isnan(self.constant)).nonzero()[0]
+
 
 @dataclass(frozen=True)
 class _Span:
@@ -72,11 +77,13 @@ class GeneReader:
         """The same for genes on one chromosome. Small ones are much quicker to read together."""
         span, bounds = self._span(genes)
         haploid = self._male[people] if genes[0].chrom in SEX_CHROMOSOMES else None
-        statuses = []
-        for ends, preferred in zip(pairwise(bounds), prefer, strict=True):
-            own = span[slice(*ends)]
-            own.reasons[:] = self._filters.reasons(own.rows, own.variants)
-            statuses.append(self._reduce(own, people, haploid, preferred))
+        statuses: list[str | None] = [None] * len(genes)
+        filtered = self._filters.may_drop(span.variants)
+        for index, (start, stop) in enumerate(pairwise(bounds)):
+            if filtered or stop - start > MAX_KEPT:
+                own = span[start:stop]
+                own.reasons[:] = self._filters.reasons(own.rows, own.variants)
+                statuses[index] = self._reduce(own, people, haploid, prefer[index])
         loaded = span.left
         dosage, passed = self._screen(span, loaded, people, haploid)
         dosages = [dosage[own] if passed[own].all() else dosage[own][passed[own]] for own in _shares(loaded, bounds)]
@@ -98,8 +105,8 @@ class GeneReader:
         return span, [0, *accumulate(map(len, each))]
 
     def _load(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> tuple[Array, Summary]:
-        dosage = self._cohort.genotypes.read(span.rows[which], self._cohort.rows[people])
-        return dosage, prepare(dosage, span.swap[which], haploid)
+        calls = self._cohort.genotypes.raw(span.rows[which], self._cohort.rows[people])
+        return prepare(calls, span.swap[which], haploid)
 
     def _screen(self, span: _Span, which: Array, people: Array, haploid: Array | None) -> tuple[Array, Array]:
         """Note in `span` what the dosages show. Returns them, and which of them pass."""

@@ -16,6 +16,8 @@ from tltest.io.records import Array
 
 Tables = dict[str, pd.DataFrame]
 MOST_GENES = 256
+FORMAT = 2  # raise it when a command's tables change, so that a run that is resumed after an upgrade does them again
+_LAYOUT = f"layout{FORMAT}"
 
 
 def assign_shards(costs: Array, count: int) -> Array:
@@ -55,22 +57,23 @@ def save_batch(path: Path, rows: Array, tables: Tables) -> None:
         name: [[label, _store(column, f"{name}/{i}", arrays)] for i, (label, column) in enumerate(table.items())]
         for name, table in tables.items()
     }
-    arrays["layout"] = np.frombuffer(json.dumps(layout, default=_jsonable).encode(), np.uint8)
+    arrays[_LAYOUT] = np.frombuffer(json.dumps(layout, default=_jsonable).encode(), np.uint8)
     partial = path.with_suffix(".partial")
     partial.write_bytes(safetensors.numpy.save(arrays))
     partial.replace(path)
 
 
-def load_batch(path: Path) -> tuple[Array, Tables] | None:
-    """The batch's rows and tables, or None where it was never finished or a crash of the machine damaged it."""
+def load_batch(path: Path, only: str | None = None) -> tuple[Array, Tables] | None:
+    """The batch's rows and tables, or None where it is unfinished, damaged by a crash, or of another FORMAT."""
     try:
         arrays = safetensors.numpy.load(path.read_bytes())
-        layout = json.loads(arrays["layout"].tobytes())
-    except (FileNotFoundError, SafetensorError, ValueError):
+        layout = json.loads(arrays[_LAYOUT].tobytes())
+    except (FileNotFoundError, SafetensorError, ValueError, KeyError):
         return None
     return arrays["rows"], {
         name: pd.DataFrame({label: _restore(how, f"{name}/{i}", arrays) for i, (label, how) in enumerate(columns)})
         for name, columns in layout.items()
+        if only in (None, name)
     }
 
 

@@ -50,6 +50,7 @@ class Job:
         self.threads = resources.thread_count(settings.threads)
         self.memory = resources.memory_budget(settings.memory)
         self._out, self._outputs, self._passes = settings.out, outputs, 0
+        self._starts: list[int] = []
         self._shard = tuple(map(int, settings.shard.split("/"))) if settings.shard and command in PER_GENE else ()
         self._folder = self.path(f".{command}.partial")
         self._inputs = input_files(command, settings, inputs)
@@ -99,14 +100,16 @@ class Job:
         log.info("Shard %d of %d has %d of the %d genes.", shard, count, len(rows), len(costs))
         return rows
 
-    def work(self, rows: Array, sizes: Array, do: Callable[[Array], Tables]) -> Tables:
+    def work(self, rows: Array, sizes: Array, do: Callable[[Array], Tables], on_disk: str = "") -> Tables:
         """Call `do` on batches of `rows` whose `sizes` in bytes fit the memory, and concatenate its tables.
+
+        The table that `on_disk` names is too large for that, and is left for `read_back`.
 
         Each thread takes whole batches. A gene's products are too small to share, and on a busy machine the
         libraries' own threads spend most of their time waiting for each other.
         """
         self._passes += 1
-        finished, start = self._finished_batches(rows)
+        finished, start = self._finished_batches(rows, on_disk)
         workers = max(1, min(self.threads, len(rows) - start))
         cuts = list(batches.cut(sizes, self.memory // workers, start, workers))
         with (
@@ -115,20 +118,31 @@ class Job:
             closing(batches.in_order(do, [rows[batch] for batch in cuts], workers)) as results,
         ):
             for batch, tables in zip(cuts, results, strict=True):
-                finished.append(tables)
                 batches.save_batch(self._batch_path(batch.start), rows[batch], tables)
+                tables.pop(on_disk, None)
+                finished[batch.start] = tables
                 advance(len(rows[batch]))
-        return batches.concatenate(finished)
+        self._starts = list(finished)
+        return batches.concatenate(list(finished.values()))
+
+    def read_back(self, name: str) -> Iterator[pd.DataFrame]:
+        """Each batch's table of this name, from the latest `work`."""
+        for path in map(self._batch_path, self._starts):
+            if (batch := batches.load_batch(path, only=name)) is None:
+                raise OSError(f"{path} was removed or damaged during the run")
+            yield batch[1][name]
 
     def _batch_path(self, start: int) -> Path:
         return self._folder / f"{self._passes}.{start}.batch"
 
-    def _finished_batches(self, rows: Array) -> tuple[list[Tables], int]:
-        finished, start = [], 0
+    def _finished_batches(self, rows: Array, on_disk: str) -> tuple[dict[int, Tables], int]:
+        """Their tables by their first place in `rows`, and the place at which to go on."""
+        finished, start = {}, 0
         while batch := batches.load_batch(self._batch_path(start)):
             if not np.array_equal(batch[0], rows[start : start + len(batch[0])]):
                 break
-            finished.append(batch[1])
+            batch[1].pop(on_disk, None)
+            finished[start] = batch[1]
             start += len(batch[0])
         if start:
             log.info("Resuming: %d of %d genes were finished before.", start, len(rows))

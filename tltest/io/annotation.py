@@ -15,6 +15,7 @@ from tltest.io.records import Gene, Variants
 from tltest.io.text import HEAD, is_comment, read_lines, suggestion
 
 log = logging.getLogger(__name__)
+_VERSIONED = re.compile(r"(ENS[A-Z]*\d{6,})[._]")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ def read_annotation(path: Path, variants: Variants) -> Annotation:
 
 def name_key(name: str) -> str:
     """What two spellings of a gene's name share: no case, and no version on an Ensembl ID."""
-    return re.sub(r"^(ENS[A-Z]*\d{6,})[._].*", r"\1", name.upper())
+    versioned = _VERSIONED.match(name := name.upper())
+    return versioned[1] if versioned else name
 
 
 def find_genes(genes: Sequence[Gene], names: Sequence[str]) -> list[int]:

@@ -35,7 +35,7 @@ def pack(gene: SourceGene) -> bytes:
 
 def unpack(entry: bytes) -> SourceGene:
     arrays = safetensors.numpy.load(entry)
-    ids, chroms, a1, a2 = (np.array(column, dtype=object) for column in _decode(arrays["names"]))
+    ids, chroms, a1, a2 = np.array(_decode(arrays["names"]), object)
     hidden = tuple(arrays[name] for name in sorted(arrays) if name.startswith("hidden"))
     return SourceGene(
         variants=Variants(ids, chroms, arrays["pos"], a1, a2),

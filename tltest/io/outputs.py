@@ -5,7 +5,7 @@ Text that a spreadsheet would take for a formula, or a reader for a missing valu
 
 import gzip
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +16,31 @@ from tltest.io.records import Array
 
 NAMES = ("gene", "FID", "IID", "FID1", "IID1", "FID2", "IID2")  # never missing, so NA is a name
 TEXT = (*NAMES, "pheno", "chrom", "status", "id", "variant", "a1", "a2")  # text, even where it looks like numbers
-_CELLS_AT_ONCE = 500_000
+_CELLS_AT_ONCE = 20_000  # which stay in the cache
+_FORMS = {"O": "%s", "i": "%d", "f": "%.6g"}
 _FORMULA = re.compile(r"'|\s*[=+\-@].", re.DOTALL)  # a lone "-" is an allele, and harmless
 _NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 def write_table(path: Path, frame: pd.DataFrame) -> None:
+    write_lines(path, frame.columns, _lines(_columns(frame)))
+
+
+def write_lines(path: Path, names: Iterable[object], blocks: Iterable[bytes]) -> None:
+    """A header, and then lines that are already text."""
     with path.open("wb") as file:
         stream = gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) if path.suffix == ".gz" else file
         with stream:
-            for lines in _lines(frame):
-                stream.write(lines.encode())
+            stream.write(("\t".join(_protect(str(name), is_name=True) for name in names) + "\n").encode())
+            stream.writelines(blocks)
+
+
+def grouped_lines(groups: pd.DataFrame, group: Array, columns: dict[str, Array]) -> bytes:
+    """Lines that start with their `group`'s row of `groups`, which is formatted once. No text here is missing."""
+    forms, shared = zip(*_columns(groups), strict=True)
+    starts = np.array(list(map("\t".join(forms).__mod__, zip(*shared, strict=True))), object)
+    own = [(_FORMS[x.dtype.kind], _texts(name, x) if x.dtype == object else x) for name, x in columns.items()]
+    return b"".join(_lines([("%s", starts[group]), *own]))
 
 
 def read_results(path: Path | str) -> pd.DataFrame:
@@ -53,18 +67,20 @@ def read_results(path: Path | str) -> pd.DataFrame:
     return frame.set_axis(columns, axis=1)
 
 
-def _lines(frame: pd.DataFrame) -> Iterator[str]:
-    yield "\t".join(_protect(str(name), is_name=True) for name in frame.columns) + "\n"
-    columns = [_column(str(name), column) for name, column in frame.items()]
-    row = "\t".join(form for form, _ in columns) + "\n"
-    step = max(1, _CELLS_AT_ONCE // max(1, len(columns)))
-    for start in range(0, len(frame), step):
-        cells = np.empty((min(step, len(frame) - start), len(columns)), dtype=object)
+def _lines(columns: list[tuple[str, Array]]) -> Iterator[bytes]:
+    row, height = "\t".join(form for form, _ in columns) + "\n", len(columns[0][1])
+    step = max(1, _CELLS_AT_ONCE // len(columns))
+    for start in range(0, height, step):
+        cells = np.empty((min(step, height - start), len(columns)), dtype=object)
         for i, (_, values) in enumerate(columns):
             cells[:, i] = values[start : start + step]
         # A missing number prints as "nan". In text, a NUL inside those letters keeps them from being replaced.
-        text = "\n" + (row * len(cells)) % tuple(cells.ravel().tolist())
-        yield text.replace("\tnan", "\tNA").replace("\nnan", "\nNA").replace("\0", "")[1:]
+        text = (row * len(cells)) % tuple(cells.ravel().tolist())
+        yield text.replace("nan", "NA").replace("\0", "").encode()
+
+
+def _columns(frame: pd.DataFrame) -> list[tuple[str, Array]]:
+    return [_column(str(name), column) for name, column in frame.items()]
 
 
 def _column(name: str, column: pd.Series) -> tuple[str, Array]:
@@ -76,13 +92,16 @@ def _column(name: str, column: pd.Series) -> tuple[str, Array]:
         values = column.to_numpy(na_value=np.nan, dtype=np.float32 if column.dtype == np.float32 else float)
         known = values[~np.isnan(values)]
         whole = np.all((known == np.round(known)) & (np.abs(known) < 1e15))  # positions, with some missing
-        return "%.0f" if whole else "%.6g", values
+        return "%.0f" if whole else _FORMS["f"], values
     codes, distinct = pd.factorize(column)
-    texts = list(map(str, distinct.tolist()))
-    together = "".join(texts)
-    if any(mark in together for mark in ("nan", "NA", *"'=+-@\t\r\n\"")):  # most columns of IDs have none
-        texts = [_protect(text, name in NAMES).replace("nan", "n\0an") for text in texts]
-    return "%s", np.array([*texts, "NA"], dtype=object)[codes]
+    return "%s", np.append(_texts(name, np.array(list(map(str, distinct.tolist())), object)), "NA")[codes]
+
+
+def _texts(name: str, values: Array) -> Array:
+    together = "".join(values.tolist())
+    if not any(mark in together for mark in ("nan", "NA", *"'=+-@\t\r\n\"")):  # most columns of IDs have none
+        return values
+    return np.array([_protect(text, name in NAMES).replace("nan", "n\0an") for text in values.tolist()], object)
 
 
 def _protect(text: str, is_name: bool) -> str:

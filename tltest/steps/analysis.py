@@ -13,6 +13,7 @@ from tltest.cohort.folds import gene_seed
 from tltest.cohort.overlap import check_overlap
 from tltest.engine.batches import Tables, cut
 from tltest.engine.job import Job
+from tltest.io.outputs import write_lines
 from tltest.io.records import Array, Gene, SourceGene
 from tltest.stats.gene_test import pooled
 from tltest.stats.scores import Scores
@@ -21,11 +22,11 @@ from tltest.steps.heldout import Case, HeldOut
 from tltest.steps.panels import Panel, Panels
 from tltest.steps.rows import GENE_ERRORS, PLACE, Block, about, frame, guarded
 from tltest.steps.target import Target, TargetGene
-from tltest.steps.variant_table import estimates, variant_block
+from tltest.steps.variant_table import Listing, estimates, variant_tables
 
 Scored = tuple[int, TargetGene, Scores]  # a gene's row, the gene, and its scores under one null model
 Tester = Callable[[list[Scored]], list[Block]]  # columns for each, log10p among them
-CHUNK = 2**22  # genotype calls of the genes that are read and tested together
+CHUNK = 6_000_000  # genotype calls of the genes that are read and tested together
 TRAIT_COST = 200  # people whose calls cost as much as a trait's tails
 
 
@@ -38,7 +39,7 @@ class Result:
     source: SourceGene | None
     panel: Panel | None = None
     strength: float = -np.inf  # the largest log10p
-    variants: Block | None = None  # for that trait
+    variants: Listing | None = None  # for that trait
     cases: dict[str, Case] = field(default_factory=dict)  # "transferred" and "direct", where they apply
     held_out: dict[str, HeldOut] = field(default_factory=dict)
 
@@ -62,7 +63,7 @@ class Analysis:
             self.models["direct"] = "_direct"
 
     def run(self, summarise: Callable[[list[Result]], Tables]) -> Tables:
-        """This shard's tables: those that `summarise` makes of each batch, "folds" and "variants"."""
+        """This shard's tables: those that `summarise` makes of each batch, and "folds"."""
         rows = self.job.share(self.target.counts + 1)
 
         def batch(part: Array) -> Tables:
@@ -72,17 +73,18 @@ class Analysis:
                 self._attempt(chunk)
             self._cross_validate(results)
             # A gene's variants are listed for the trait with which it is most associated.
-            variants = [block for gene in genes if (block := max(gene, key=lambda result: result.strength).variants)]
-            tables = {"folds": self._fold_table(results), "variants": frame(variants, variant_table.COLUMNS)}
-            return summarise(results) | tables
+            listings = [found for gene in genes if (found := max(gene, key=lambda result: result.strength).variants)]
+            return summarise(results) | {"folds": self._fold_table(results)} | variant_tables(listings)
 
-        tables = self.job.work(rows, self.target.sizes(rows, self.panels.per_gene, bool(self._fitter)), batch)
-        variant_table.report_variants(tables["variants"])
+        sizes = self.target.sizes(rows, self.panels.per_gene, bool(self._fitter))
+        tables = self.job.work(rows, sizes, batch, on_disk="variants")
+        variant_table.report_variants(tables["fates"])
         return tables
 
     def write(self, tables: Tables) -> None:
-        for name in ("folds", "variants"):
-            self.job.write_table(f".{self.job.command}.{name}.tsv.gz", tables[name])
+        self.job.write_table(f".{self.job.command}.folds.tsv.gz", tables["folds"])
+        lines = (table["lines"].item() for table in self.job.read_back("variants"))
+        write_lines(self.job.staged(f".{self.job.command}.variants.tsv.gz"), variant_table.COLUMNS, lines)
 
     def _results(self, row: int) -> list[Result]:
         gene, source = self.target.genes[row], self.target.source(row)
@@ -122,7 +124,7 @@ class Analysis:
                 waiting.append((result, panel, read, pooled(read.data.dosage, read.data.frequency, read.data.mac)))
             else:
                 gene = self.target.genes[result.row]
-                result.strength, result.variants = -1, variant_block(gene, read, panel.names[0], np.empty((2, 0)))
+                result.strength, result.variants = -1, Listing.of(gene, read, panel.names[0], *np.empty((2, 0)))
         for turn in range(max((len(panel.nulls) for _, panel, *_ in waiting), default=0)):
             scored = [(r, p, g, *Scores.of(p.nulls[turn], x)) for r, p, g, x in waiting if turn < len(p.nulls)]
             asked = [(result.row, read, scores) for result, _, read, scores, _ in scored if len(scores)]
@@ -134,17 +136,18 @@ class Analysis:
         self, result: Result, panel: Panel, read: TargetGene, scores: Scores, kept: Array, found: Block
     ) -> None:
         """Note what was `found` under one null model. `kept` are the pooled columns that the scores are of."""
-        gene, strength = self.target.genes[result.row], found.get("log10p", np.zeros(1))
-        for name, values in found.items():
-            if name not in result.block:
-                result.block[name] = np.full(len(panel.names), np.nan)
-            result.block[name][scores.null.traits] = values
+        gene, strength = self.target.genes[result.row], found["log10p"] if found else np.zeros(1)
+        if len(panel.nulls) == 1:
+            result.block |= found
+        else:
+            for name, values in found.items():
+                result.block.setdefault(name, np.full(len(panel.names), np.nan))[scores.null.traits] = values
         if len(scores):
             result.block["status"], result.cases = read.status, self._cases(gene, panel, read)
         trait = int(strength.argmax())
         if strength[trait] > result.strength:
             pheno, effects = panel.names[scores.null.traits[trait]], estimates(read.data.mac, scores, kept, trait)
-            result.strength, result.variants = strength[trait], variant_block(gene, read, pheno, effects)
+            result.strength, result.variants = strength[trait], Listing.of(gene, read, pheno, *effects)
 
     def _cases(self, gene: Gene, panel: Panel, read: TargetGene) -> dict[str, Case]:
         seed, cases = gene_seed(self.settings.seed, gene), {}

@@ -100,6 +100,6 @@ class Target:
         if source is None:
             return TargetGene(data, None, None, None, "no_source_model" if len(data.variants) else data.status)
         aligned = self._matcher.align(source, data)
-        if len(aligned.absent) == len(source.variants):
+        if len(aligned.pairing.absent) == len(source.variants):
             return TargetGene(data, source, aligned, None, "no_shared_variants" if len(data.variants) else data.status)
         return TargetGene(data, source, aligned, features(source.model, aligned.dosage), data.status)

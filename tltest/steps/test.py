@@ -1,6 +1,7 @@
 """Test each gene in a target cohort."""
 
 import math
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from tltest.steps.target import TargetGene
 
 TABLE_1 = ("delta", "sigma", "p_perm")
 PART_COLUMNS = [f"p_{part}" for part in PARTS]
+FOUND = ["p", "log10p", "z_transfer", *PART_COLUMNS]
 COLUMNS = ["p", "log10p", "p_fwer", "q_fdr", "n_genes", "weight", "p_source", "z_transfer", "pheno", *PLACE]
 COLUMNS += ["n", "n_variants", "coverage", "status", *PART_COLUMNS]
 
@@ -56,7 +58,7 @@ class _Test:
         self.analysis.write(tables)
 
     def _recommended(self, scored: list[Scored]) -> list[Block]:
-        return [_columns(found) for found in gene_tests([self._evidence(*each) for each in scored])]
+        return _columns(gene_tests([self._evidence(*each) for each in scored])) if scored else []
 
     def _evidence(self, row: int, gene: TargetGene, scores: Scores) -> Evidence:
         """The source's evidence counts only as far as the target's variants recover its prediction."""
@@ -79,6 +81,8 @@ class _Test:
         return {"genes": frame([result.block for result in results], ("gene", *paper, *COLUMNS, "row"))}
 
 
-def _columns(found: GeneTest) -> Block:
-    block = {"p": probability(found.log_p), "log10p": found.log_p / -math.log(10), "z_transfer": found.z_transfer}
-    return block | dict(zip(PART_COLUMNS, probability(found.parts), strict=True))
+def _columns(tests: list[GeneTest]) -> list[Block]:
+    log_p, parts, z = (np.concatenate(each, axis=-1) for each in zip(*tests, strict=True))
+    values = np.vstack([probability(log_p), log_p / -math.log(10), z, probability(parts)])
+    bounds = pairwise([0, *accumulate(len(each.log_p) for each in tests)])
+    return [dict(zip(FOUND, values[:, start:stop], strict=True)) for start, stop in bounds]

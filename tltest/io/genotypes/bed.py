@@ -38,4 +38,4 @@ def _check_size(bed: Path, n: int, m: int) -> None:
 
 def _decode(reader: open_bed, threads: int, variants: Array, people: Array) -> Array:
     threads = min(threads, 1 + len(variants) * len(people) // CALLS_PER_THREAD)
-    return reader.read((people, variants), dtype=np.float32, order="F", num_threads=threads).T
+    return reader.read((people, variants), dtype=np.int8, order="F", num_threads=threads).T

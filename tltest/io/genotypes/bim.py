@@ -2,9 +2,9 @@
 
 import codecs
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +39,8 @@ def scan_bim(path: Path) -> Variants:
         raise InputError(f"{path} lists no variants. Copy the fileset again.")
     with path.open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    ids, a1, a2 = (lazy(len(pos), partial(_fields, data, bounds, field)) for field in (ID, A1, A2))
+    split = lru_cache(maxsize=1)(partial(_split, data, bounds))  # the three columns are read one after the other
+    ids, a1, a2 = (lazy(len(pos), partial(_column, split, field)) for field in (ID, A1, A2))
     return Variants(ids, chrom, pos, a1, a2)
 
 
@@ -58,14 +59,21 @@ def _scan(path: Path) -> tuple[Array, Array, Array]:
     return names.repeat(lengths), pos[:rows], bounds[: rows + 1]
 
 
-def _fields(data: mmap.mmap, bounds: Array, field: int, rows: Array) -> list[str]:
+def _column(split: Callable[[bytes], list[bytes]], field: int, rows: Array) -> list[str]:
+    return b" ".join(split(rows.tobytes())[field::WIDTH]).decode(errors="replace").split(" ")[: len(rows)]
+
+
+def _split(data: mmap.mmap, bounds: Array, asked: bytes) -> list[bytes]:
+    """The six fields of each of some rows, end to end."""
+    rows = np.frombuffer(asked, np.intp)
     starts, stops = bounds[:-1][rows], bounds[1:][rows]
-    if len(rows) and (starts[1:] == stops[:-1]).all():  # neighbours, without extra columns, are split in one go
-        fields = data[starts[0] : stops[-1]].split()
-        if len(fields) == WIDTH * len(rows):
-            return b" ".join(fields[field::WIDTH]).decode(errors="replace").split(" ")
-    spans = zip(starts.tolist(), stops.tolist(), strict=True)
-    return [data[start:stop].split()[field].decode(errors="replace") for start, stop in spans]
+    apart = np.flatnonzero(starts[1:] != stops[:-1])
+    runs = zip([*starts[:1], *starts[apart + 1].tolist()], [*stops[apart].tolist(), *stops[-1:]], strict=True)
+    fields = b" ".join([data[start:stop] for start, stop in runs]).split()
+    if len(fields) == WIDTH * len(rows):
+        return fields
+    lines = zip(starts.tolist(), stops.tolist(), strict=True)  # some have extra columns
+    return [field for start, stop in lines for field in data[start:stop].split()[:WIDTH]]
 
 
 def _blocks(path: Path) -> Iterator["Block"]:
@@ -88,7 +96,10 @@ class Block:
 
     def first_fields(self) -> Array:
         """Of each line that is not blank."""
-        firsts = self.starts.searchsorted(np.flatnonzero(self.bytes == ord("\n")))
+        ends, sixth = self.bytes == ord("\n"), self.stops[WIDTH - 1 :: WIDTH]
+        if len(self.stops) == WIDTH * (np.count_nonzero(ends) - 2) and ends[sixth].all() and ends[-PAD - 1]:
+            return np.arange(0, len(self.stops), WIDTH)  # as PLINK writes it
+        firsts = self.starts.searchsorted(np.flatnonzero(ends))
         counts = np.diff(firsts)
         for line in np.flatnonzero((counts > 0) & (counts < WIDTH))[:1]:
             cause = f"expected 6 fields (chromosome, ID, cM, position, A1, A2) but found {counts[line]}."

@@ -16,7 +16,7 @@ from tltest.io.chromosomes import normalise, normalise_all, sort_key
 from tltest.io.genotypes.bed import open_bed_fileset
 from tltest.io.genotypes.bgen import open_bgen_fileset
 from tltest.io.genotypes.columns import gather, join
-from tltest.io.genotypes.interface import Genotypes
+from tltest.io.genotypes.interface import NO_CALL, Genotypes
 from tltest.io.genotypes.people import read_fam, read_sample
 from tltest.io.genotypes.pgen import open_pgen_fileset
 from tltest.io.records import Array, Variants
@@ -129,6 +129,6 @@ def _places(first: Genotypes, part: Genotypes) -> Array:
 
 def _read_part(part: Genotypes, places: Array, people: Array, variants: Array) -> Array:
     rows = places[people]
-    dosage = part.read(variants, rows.clip(0))
-    dosage[:, rows < 0] = np.nan
-    return dosage
+    calls = part.raw(variants, rows.clip(0))
+    calls[:, rows < 0] = NO_CALL if calls.dtype == np.int8 else np.nan
+    return calls

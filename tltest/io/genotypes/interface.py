@@ -17,6 +17,12 @@ from tltest.io.chromosomes import run_starts
 from tltest.io.genotypes.columns import IdIndex
 from tltest.io.records import Array, Variants
 
+NO_CALL = -127  # in int8
+
+
+def is_missing(calls: Array) -> Array:
+    return calls == NO_CALL if calls.dtype == np.int8 else np.isnan(calls)
+
 
 @dataclass(eq=False)
 class Genotypes:
@@ -29,9 +35,20 @@ class Genotypes:
 
     def read(self, variants: Array, people: Array) -> Array:
         """A new C-contiguous float32 array (m, n) that counts a1, with NaN for missing. Haploid calls are 0 or 2."""
+        calls = self.raw(variants, people)
+        dosage = calls.astype(np.float32, copy=False)
+        dosage[is_missing(calls)] = np.nan
+        return dosage
+
+    def raw(self, variants: Array, people: Array) -> Array:
+        """The same, except that a format of hard calls gives int8, which is quicker to pass over. See `is_missing`."""
         if len(variants) == 0 or len(people) == 0:
             return np.empty((len(variants), len(people)), np.float32)
         return self.decode(np.asarray(variants, np.intp), np.asarray(people, np.intp))
+
+    @property
+    def chromosomes(self) -> list[str]:
+        return list(self._places.runs)
 
     def within(self, chrom: str, start: int, end: int) -> Array:
         """The rows from `start` to `end` inclusive, by position. A position of 0 or below is nowhere."""
@@ -66,8 +83,9 @@ class PlaceIndex:
             return np.empty(0, np.intp)
         if chrom not in self.sorted:
             rows = np.concatenate([np.arange(*run) for run in self.runs[chrom]])
-            rows = rows[self.pos[rows].argsort(kind="stable")]
-            self.sorted[chrom] = rows, self.pos[rows]
+            pos = self.pos[rows[0] : rows[-1] + 1] if len(self.runs[chrom]) == 1 else self.pos[rows]
+            order = pos.argsort(kind="stable") if (pos[1:] < pos[:-1]).any() else slice(None)
+            self.sorted[chrom] = rows[order], pos[order]
         rows, pos = self.sorted[chrom]
         return rows[pos.searchsorted(max(start, 1)) : pos.searchsorted(end, "right")].copy()
 
