@@ -1,6 +1,6 @@
 """PLINK 1 filesets, through bed-reader."""
 
-from functools import partial
+import os
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,21 @@ CALLS_PER_THREAD = 2_000_000  # bed-reader starts its threads anew for each read
 
 def open_bed_fileset(paths: list[Path], people: pd.DataFrame, threads: int) -> Genotypes:
     bed, variants = paths[0], scan_bim(paths[1])
-    _check_size(bed, len(people), len(variants))
+    magic = first_bytes(bed, len(BY_VARIANT))
+    _check_size(bed, magic, len(people), len(variants))
     reader = open_bed(bed, iid_count=len(people), sid_count=len(variants))
-    return Genotypes(paths, people, variants, partial(_decode, reader, threads))
+    ahead = magic == BY_VARIANT and hasattr(os, "posix_fadvise")  # macOS has none
+
+    def decode(rows: Array, columns: Array) -> Array:
+        if ahead:
+            _read_ahead(bed, -(-len(people) // 4), rows)
+        count = min(threads, 1 + len(rows) * len(columns) // CALLS_PER_THREAD)
+        return reader.read((columns, rows), dtype=np.int8, order="F", num_threads=count).T
+
+    return Genotypes(paths, people, variants, decode)
 
 
-def _check_size(bed: Path, n: int, m: int) -> None:
-    magic = first_bytes(bed, 3)
+def _check_size(bed: Path, magic: bytes, n: int, m: int) -> None:
     if magic not in (BY_VARIANT, BY_PERSON):
         raise InputError(f"{bed} is not a PLINK 1 genotype file. Write it again with plink2 --make-bed.")
     expected = 3 + (m * -(-n // 4) if magic == BY_VARIANT else n * -(-m // 4))
@@ -36,6 +44,10 @@ def _check_size(bed: Path, n: int, m: int) -> None:
         )
 
 
-def _decode(reader: open_bed, threads: int, variants: Array, people: Array) -> Array:
-    threads = min(threads, 1 + len(variants) * len(people) // CALLS_PER_THREAD)
-    return reader.read((people, variants), dtype=np.int8, order="F", num_threads=threads).T
+def _read_ahead(bed: Path, width: int, rows: Array) -> None:
+    """Ask the system for every run of rows at once. Read one by one, each would wait its turn at the disk."""
+    firsts = np.flatnonzero(np.r_[True, rows[1:] != rows[:-1] + 1])
+    offsets, lengths = len(BY_VARIANT) + width * rows[firsts], width * np.diff(firsts, append=len(rows))
+    with bed.open("rb", buffering=0) as file:
+        for offset, length in zip(offsets.tolist(), lengths.tolist(), strict=True):
+            os.posix_fadvise(file.fileno(), offset, length, os.POSIX_FADV_WILLNEED)
