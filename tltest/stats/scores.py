@@ -44,7 +44,7 @@ class Scores:
         if len(kept) < len(rows):
             rows, explained, scores, gram = rows[kept], explained[kept], scores[kept], gram[np.ix_(kept, kept)]
         if not null.is_even:
-            left = ((rows[:, b] - explained @ null.basis[:, b], null.variances[:, b]) for b in _blocks(rows))
+            left = ((_left(rows[:, b], explained, null.basis[:, b]), null.variances[:, b]) for b in _blocks(rows))
             variance = np.add.reduce([np.square(columns, out=columns) @ weights.T for columns, weights in left])
         else:
             variance = gram.diagonal()[:, None] * null.variances[:, 0]
@@ -56,7 +56,8 @@ class Scores:
 
     def columns(self, which: Array | slice = slice(None)) -> Array:
         """With the covariates projected out."""
-        return self.rows[which] - self.explained[which] @ self.null.basis if self.explained.size else self.rows[which]
+        rows = self.rows[which]
+        return _left(rows, self.explained[which], self.null.basis) if self.explained.size else rows
 
     @cached_property
     def projected(self) -> Array:
@@ -147,6 +148,12 @@ def thinned(corrected: Array, plain: Array, df: Array | int, bound: Array) -> Ar
     """Scores (m, t) whose variance comes from the same residuals, made normal: Student's t, transformed."""
     r2 = (plain**2 / df).clip(1e-12, 1 - 1e-9)
     return corrected * (1 + bound * (np.sqrt(-(1 - 1.5 / df) * np.log1p(-r2) / r2) - 1))
+
+
+def _left(rows: Array, explained: Array, basis: Array) -> Array:
+    """Of the rows outside the basis. A second new array would cost more than the arithmetic."""
+    fitted = explained @ basis
+    return np.subtract(rows, fitted, out=fitted)
 
 
 def _blocks(rows: Array) -> list[slice]:
