@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,3 +85,21 @@ def test_unseen_alleles_indels_and_split_sites(source, target, rows, signs):
 def test_a_flip_nearby_casts_doubt_on_palindromes():
     pairing = pair(variants([("A", "G"), ("A", "T")]), variants([("T", "C"), ("A", "T")]), ("pos",), same_strand=True)
     assert pairing.match.tolist() == ["strand_flip", "ambiguous_strand"]
+
+
+ODD = st.sampled_from([("0", "A"), ("0", "0"), ("A", "A"), ("D", "I")])
+LISTED = st.lists(st.tuples(st.integers(1, 7), ALLELES | ODD, st.sampled_from([".", "a", "b"])), min_size=1, max_size=5)
+
+
+@given(LISTED, LISTED, st.integers(0, 5), st.sampled_from([("pos",), ("pos", "id"), ("id",)]), st.booleans())
+def test_the_shortcut_for_identical_variants_changes_no_pairing(ours, others, shared, keys, same_strand):
+    def listed(rows):
+        pos, both, ids = zip(*rows, strict=True)
+        return replace(variants(both, pos), id=np.array(ids, object))
+
+    arguments = listed(ours), listed(ours[:shared] + others), keys, same_strand
+    quick = pair(*arguments)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tltest.cohort.alleles._identical", lambda _, target: [-1] * len(target))
+        np.testing.assert_equal(vars(quick), vars(pair(*arguments)))
+    assert quick.absent.tolist() == sorted(set(range(len(ours))).difference(quick.source_row))

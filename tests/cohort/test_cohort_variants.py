@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from tltest.cohort import variants
+from tltest.cohort.dosages import prepare
 from tltest.cohort.variants import GeneReader
 from tltest.errors import InputError
+from tltest.io.genotypes.interface import NO_CALL
 from tltest.io.records import Gene
 
 GENE = Gene("A", "1", 1, 10**6)
@@ -101,3 +103,16 @@ def test_genes_read_together_are_as_read_alone(make_cohort, rng):
     for together, gene in zip(reader.read_many(genes, people, [None] * 5), genes, strict=True):
         np.testing.assert_equal(asdict(together) | {"constant": 0}, asdict(reader.read(gene, people)) | {"constant": 0})
         assert (together.constant[together.reasons == "constant"] == 1).all()
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.float32])
+def test_hard_calls_and_dosages_are_prepared_as_a_plain_version_prepares_them(rng, kind):
+    x = np.where(rng.random((9, 60)) < 0.1, np.nan, rng.integers(0, 3, (9, 60)))
+    x[0], x[1], swap, haploid = x[0] * 0, x[1] * 0 + 1, np.arange(9) % 2 == 0, np.arange(60) < 20
+    dosage, summary = prepare((np.nan_to_num(x, nan=NO_CALL) if kind == np.int8 else x).astype(kind), swap, haploid)
+    x[swap] = 2 - x[swap]
+    copies = np.where(haploid, 0.5, 1)
+    np.testing.assert_allclose(dosage, np.where(np.isnan(x), np.nanmean(x, axis=1, keepdims=True), x), rtol=1e-6)
+    np.testing.assert_allclose(summary.missing, np.isnan(x).mean(axis=1))
+    np.testing.assert_allclose(summary.mac, np.minimum(np.nansum(copies * x, 1), np.nansum(copies * (2 - x), 1)))
+    assert summary.constant.tolist() == [True, True] + [False] * 7

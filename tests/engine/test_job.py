@@ -157,6 +157,31 @@ def test_a_damaged_batch_is_done_again(settings):
     assert read_results(settings.out.with_suffix(".tsv")).gene.tolist() == [f"G{row}" for row in range(GENES)]
 
 
+def test_batches_of_another_format_are_done_again(settings, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("tltest.engine.batches._LAYOUT", "another")
+        step(settings, fail_at=6)
+    assert step(settings) == list(range(GENES))
+
+
+def test_a_table_on_disk_comes_back_whole_after_a_resume_or_not_at_all(settings):
+    def do(rows):
+        if 6 in rows and not resumed:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return {name: pd.DataFrame({"row": rows, "resumed": resumed}) for name in ("small", "large")}
+
+    work, resumed = (np.arange(GENES), np.full(GENES, HALF_MIB), do, "large"), False
+    with pytest.raises(OSError, match="No space"), Job("test", settings, [".tsv"]) as job:
+        job.work(*work)
+    with Job("test", settings, [".tsv"]) as job:
+        resumed = True
+        assert list(job.work(*work)) == ["small"]
+        assert pd.concat(job.read_back("large")).to_numpy().tolist() == [[row, row >= 6] for row in range(GENES)]
+        job.path(".test.partial/1.2.batch").unlink()
+        with pytest.raises(OSError, match="removed or damaged"):
+            list(job.read_back("large"))
+
+
 def test_a_killed_job_leaves_no_lock_and_resumes(settings):
     settings = replace(settings, threads=1)  # with more, the kill may come before the batch ahead of it is saved
     script = f"""

@@ -52,3 +52,12 @@ def test_gzip_holds_no_time_or_name_and_a_cut_file_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(InputError, match=r"t\.tsv\.gz"):
         read_results(path)
+
+
+@given(st.lists(st.tuples(st.sampled_from(AWKWARD), st.integers(0, 2), st.floats(-9, 9) | st.just(np.nan)), min_size=1))
+def test_grouped_lines_are_those_of_the_whole_table(tmp_path_factory, rows):
+    names, group, values = zip(*rows, strict=True)
+    groups = pd.DataFrame({"gene": ["NA", names[0], "%d"], "start": [1, 78885394, 3], "pheno": ["y", "NA", names[-1]]})
+    own = {"id": np.array(names, object), "pos": 10**8 + np.array(group), "effect": np.array(values)}
+    write_table(path := tmp_path_factory.getbasetemp() / "whole.tsv", groups.iloc[list(group)].assign(**own))
+    assert outputs.grouped_lines(groups, np.array(group), own) == path.read_bytes().partition(b"\n")[2]

@@ -59,6 +59,14 @@ def test_a_bed_is_read_in_any_order(tmp_path, by_person):
     assert genotypes.read(rows[:0], columns).shape == (0, 3)
 
 
+def test_just_the_rows_that_are_read_are_asked_for_ahead(tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("os.posix_fadvise", lambda _, *span: asked.append(span[:2]), raising=False)
+    monkeypatch.setattr("os.POSIX_FADV_WILLNEED", 3, raising=False)
+    open_genotypes(Settings(bfile=write_fileset(tmp_path / "a", calls(9)))).read(np.array([7, 8, 0, 3, 4, 5]), [0])
+    assert asked == [(17, 4), (3, 2), (9, 6)]  # three bytes of header, then two for each row of seven people
+
+
 def test_an_untidy_fileset(tmp_path):
     bim_text = (
         "\ufeffchr2 . 0 300 A G extra\r\n1\trs1\t0\t1e+05\tAT\tA\r\n\r\n  chr2  rs1 0 100 0 C\r\n"
@@ -104,6 +112,8 @@ def test_any_bim_comes_back(tmp_path_factory, rows, gap, end, block):
         (".bed", b"l\x1b\x01\0\0\0", "has 6 bytes, but the 2 variants .* 7 people .* need 7"),
         (".bed", b"chr1 1 2 A\n", "not a PLINK 1 genotype file"),
         (".bim", b"1 a 0 1 A G\n\n1 b 0 2 A\n", "line 3: expected 6 fields"),
+        (".bim", b"1 a 0 1 A G more\n1 b 0 2 A\n", "line 2: expected 6 fields"),
+        (".bim", b"1 a 0\n1 A G\n1 b 0 2 A G 1 c 0 3 A G\n", "line 1: expected 6 fields"),
         (".bim", b"1 a 0 1 A G\n1 b 0 2.5 A G\n", "line 2: the position '2.5'"),
         (".bim", b"", "is empty"),
         (".bim", b"\n\n", "no variants"),

@@ -11,6 +11,7 @@ from tltest.stats.gene_test import PARTS, Evidence, gene_tests, pooled, source_e
 from tltest.stats.null import Design, fit_nulls
 from tltest.stats.scores import Scores
 from tltest.stats.set_test import SIGNAL, variance_component
+from tltest.stats.tails import chi2_mixture
 
 TRAITS = {
     "normal": lambda liability: liability,
@@ -125,3 +126,14 @@ def test_a_modest_opposite_effect_is_not_cancelled():
     modest = (found.parts[3] > np.log(0.003)) & (found.parts[3] < np.log(0.01))
     assert modest.sum() > 50
     assert np.median(np.exp(found.log_p[modest])) < 0.05
+
+
+@pytest.mark.parametrize("blur", [0, 1e-6, 1e-3, 1])
+def test_the_variance_component_is_the_plain_one_as_two_variants_become_the_same(blur):
+    g = gene(2)[0]
+    scores = scores_of(np.vstack([g, g[0] + blur * noise(4)[3]]), noise(3) + 0.15 * g[0])
+    r = np.corrcoef(scores.rows)
+    tau, z, values = SIGNAL / len(r), scores.corrected, np.linalg.eigvalsh(r).clip(0)
+    q = (z * np.linalg.solve(np.eye(len(r)) + tau * r, z)).sum(axis=0)
+    expected = chi2_mixture(q, np.tile(values / (1 + tau * values), (3, 1)), scores.null.thinning / scores.df)
+    np.testing.assert_allclose(variance_component(scores), expected, rtol=1e-6)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from tltest.stats.families import STEP, Families
-from tltest.stats.null import Design, fit_nulls
+from tltest.stats.null import MIN_CORRECTED, Design, fit_nulls
 from tltest.stats.regression import rank_normal
 from tltest.stats.scores import Scores, effects
 
@@ -149,3 +149,15 @@ def test_sums_over_many_blocks_of_people_are_the_plain_ones(rng, traits):
     np.testing.assert_allclose(scores.gram, columns @ columns.T, atol=1e-7)
     np.testing.assert_allclose(scores.score, columns @ null.residuals.T, atol=1e-7)
     np.testing.assert_allclose(scores.variance, columns**2 @ null.variances.T, rtol=1e-10)
+
+
+@pytest.mark.parametrize("kind", ["normal", "ties", "binary"])
+def test_no_score_that_needs_a_correction_is_passed_over(rng, kind):
+    g = rng.binomial(2, rng.uniform(0.005, 0.5, (60, 1)), (60, 2000)).astype(float)
+    y = rng.normal(size=2000) + rng.normal(0, 0.1, 60) @ g
+    y = {"normal": y, "ties": y.clip(np.quantile(y, 0.1)), "binary": y > np.quantile(y, 0.95)}[kind]
+    null, plain = (null_of(y, binary=kind == "binary") for _ in range(2))
+    vars(plain)["normal_below"] = np.array([MIN_CORRECTED])
+    scores = Scores.of(null, g)[0]
+    assert (scores.corrected != scores.plain).any() == (kind != "normal")
+    np.testing.assert_array_equal(scores.corrected, Scores.of(plain, g)[0].corrected)

@@ -129,3 +129,17 @@ def test_the_variants_table_has_each_effect_on_the_allele_it_names(tested, sourc
             assert row[f"{prefix}frequency"] == pytest.approx(dosage.mean() / 2, rel=1e-4)
             assert row[f"{prefix}effect"] == pytest.approx(np.polyfit(dosage, y, 1)[0], rel=0.02)
             assert row[f"{prefix}se"] == pytest.approx(y.std() / dosage.std() / np.sqrt(len(y)), rel=0.1)
+
+
+def test_a_genes_variants_are_listed_alike_in_any_batch(run, source, target, rng):
+    """Beside genes without a source model, and with absent, unshared, swapped and constant variants."""
+    model = run("pretrain", source.with_variants(~source.variants["sid"].str.match("DOM|.*_9"))).path(".ckpt")
+    cohort = target.swapped(rng.random(len(target.variants)) < 0.5)
+    cohort.dosage[4::M] = 0
+    cohort = cohort.with_variants(~cohort.variants["sid"].str.match("EPI|.*_[05]"))
+    together = run("test", cohort, model=model).variants
+    assert set(together["fate"]) == {"matched", "kept", "absent", "not_in_source", "constant"}
+    assert together.query("gene == 'ADD'")["id"].tolist() == [f"ADD_{j}" for j in (1, 2, 3, 6, 7, 8, 9, 0, 5, 4)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tltest.engine.batches.MOST_GENES", 1)
+        assert_same(run("test", cohort, model=model).variants, together, rtol=1e-5)
