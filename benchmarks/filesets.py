@@ -47,6 +47,14 @@ def converted(study: Study, plink2: str) -> Path:
     return folder / "target"
 
 
+def forget(*paths: Path) -> None:
+    """Drop these files from Linux's page cache, as on a node that has yet to read them."""
+    for path in paths if hasattr(os, "posix_fadvise") else ():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _packed(study: Study) -> np.ndarray:
     """(variants, bytes) of the target's .bed."""
     bed = np.memmap(study.file("target", "bed"), mode="r", offset=len(BED_START))

@@ -1,33 +1,42 @@
 """The goals for `tltest test`, and for the time before any work starts."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks import baseline
 from benchmarks.bench import GENOME, PANEL, Bench, model, one_gene, size
-from benchmarks.commands import TLTEST, timed
+from benchmarks.commands import TLTEST, timed, tltest
 from benchmarks.data import Design
-from benchmarks.filesets import padded
+from benchmarks.filesets import forget, padded
 from benchmarks.floor import floor
 from benchmarks.skat import has_skat, skat
 from benchmarks.table import Row, faster
 
 DIRECT = Design(genes=300, variants=37, signal=0.1, source=5000, target=5000)
 FURTHER_TRAITS = 20
+UNEQUAL = 1.3  # a trait whose variance goes with a covariate takes a slower path
 BIM_ROWS = 10_000_000
 
 
 def genome(bench: Bench) -> Iterator[Row]:
     """test --model with every default, the search for relatives included, against SKAT."""
-    study = bench.study(GENOME)
-    cost, least = bench.run("test", *study.inputs("target"), *model(study)), floor(study, "target")
-    job, design = "`test --model`", study.design
+    study, unequal = bench.study(GENOME), bench.out()
+    people = study.people("target")
+    spread = np.where(people["sex"] == people["sex"].min(), 1, UNEQUAL)
+    people[["FID", "IID"]].assign(y=people["y"] * spread).to_csv(unequal, sep="\t", index=False)
+    design, least = study.design, floor(study, "target")
     about = f"{size(study, 'target')}; source of {design.source:,}, signal in {design.signal:.0%} of genes"
-    if has_skat(bench.rscript):
-        yield faster(job, about, cost, *skat(study, bench.rscript, bench.out()), 20, least)
-    else:
-        yield Row(job, about, cost, "SKAT: not found (see --rscript)", goal="20 times", floor=least)
+    for job, flags in (
+        ("`test --model`", study.inputs("target")),
+        (f"`test --model`, SD {UNEQUAL} times as large in one sex", study.inputs("target", unequal)),
+    ):
+        cost = bench.run("test", *flags, *model(study))
+        if has_skat(bench.rscript):  # timed anew, since a machine's pace drifts; its work is the same for either trait
+            yield faster(job, about, cost, *skat(study, bench.rscript, bench.out()), 20, least)
+        else:
+            yield Row(job, about, cost, "SKAT: not found (see --rscript)", goal="20 times", floor=least)
 
 
 def traits(bench: Bench) -> Iterator[Row]:
@@ -65,11 +74,13 @@ def startup(bench: Bench) -> Iterator[Row]:
 
 
 def lookup(bench: Bench) -> Iterator[Row]:
-    """One gene from a genome-wide checkpoint and a .bim of 10 million rows, with and without finding relatives."""
+    """One gene from a genome-wide checkpoint and a .bim of 10 million rows: from disk, and from the page cache."""
     study = bench.study(GENOME)
     rows = max(round(BIM_ROWS * bench.scale), 2 * study.design.genes * study.design.variants)
-    flags = ["--bfile", padded(study, rows), *study.tables("target"), *model(study), "--gene", "CHRNA5"]
+    prefix, checkpoint = padded(study, rows), model(study)
+    flags = ["--bfile", prefix, *study.tables("target"), *checkpoint, "--gene", "CHRNA5"]
     about = f"{study.design.target:,} people, {rows:,} variants, a checkpoint of {study.design.genes:,} genes"
-    for more in ([], ["--grm", "none"]):
-        cost, job = bench.run("test", *flags, *more), " ".join(["test --model --gene CHRNA5", *more])
-        yield Row(f"`{job}`", about, cost, goal="5 s, 1 GB", met=cost.seconds <= 5 and cost.peak <= 1e9)
+    forget(*prefix.parent.iterdir(), Path(str(checkpoint[-1])))
+    for case, more in (("first read", []), ("files cached", []), ("files cached, `--grm none`", ["--grm", "none"])):
+        cost, job = tltest("test", *flags, *more, out=bench.out()), f"`test --model --gene CHRNA5`, {case}"
+        yield Row(job, about, cost, goal="5 s, 1 GB", met=cost.seconds <= 5 and cost.peak <= 1e9)

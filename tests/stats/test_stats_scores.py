@@ -151,13 +151,13 @@ def test_sums_over_many_blocks_of_people_are_the_plain_ones(rng, traits):
     np.testing.assert_allclose(scores.variance, columns**2 @ null.variances.T, rtol=1e-10)
 
 
-@pytest.mark.parametrize("kind", ["normal", "ties", "binary"])
-def test_no_score_that_needs_a_correction_is_passed_over(rng, kind):
-    g = rng.binomial(2, rng.uniform(0.005, 0.5, (60, 1)), (60, 2000)).astype(float)
-    y = rng.normal(size=2000) + rng.normal(0, 0.1, 60) @ g
-    y = {"normal": y, "ties": y.clip(np.quantile(y, 0.1)), "binary": y > np.quantile(y, 0.95)}[kind]
-    null, plain = (null_of(y, binary=kind == "binary") for _ in range(2))
+@pytest.mark.parametrize("tied", [0, 0.01, 0.5])
+def test_no_score_that_needs_a_correction_is_passed_over(rng, tied):
+    """A column with one carrier has the largest shift that there can be."""
+    y = np.sort(rng.normal(size=500))
+    y, g = y.clip(np.quantile(y, tied)), np.eye(500)[-30:]
+    null, plain = null_of(y), null_of(y)
     vars(plain)["normal_below"] = np.array([MIN_CORRECTED])
     scores = Scores.of(null, g)[0]
-    assert (scores.corrected != scores.plain).any() == (kind != "normal")
+    assert (scores.corrected != scores.plain).any()
     np.testing.assert_array_equal(scores.corrected, Scores.of(plain, g)[0].corrected)
