@@ -149,6 +149,24 @@ def test_after_a_full_disk_the_same_command_resumes_to_the_same_bytes(settings, 
         assert files(settings)[name] == files(unbroken)[name]
 
 
+@pytest.mark.parametrize(("threads", "fail_at"), [(2, 5), (4, 9)])
+def test_a_resumed_run_has_the_unbroken_runs_batches_and_threads(settings, tmp_path, threads, fail_at):
+    """Either would change the rounding."""
+
+    def run(out, fail_at=None):
+        def do(rows):
+            if fail_at in rows:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return {"genes": pd.DataFrame({"row": rows, "first": rows[0], "threads": os.environ["OMP_NUM_THREADS"]})}
+
+        with Job("test", replace(settings, out=out, threads=threads), [".tsv"]) as job:
+            return job.work(np.arange(GENES), np.ones(GENES), do)["genes"]
+
+    with pytest.raises(OSError, match="No space"):
+        run(settings.out, fail_at)
+    pd.testing.assert_frame_equal(run(settings.out), run(tmp_path / "unbroken"))
+
+
 def test_a_damaged_batch_is_done_again(settings):
     with pytest.raises(OSError, match="No space"):
         step(settings, fail_at=6)

@@ -32,7 +32,7 @@ def assign_shards(costs: Array, count: int) -> Array:
 
 def cut(sizes: Array, budget: int, start: int = 0, workers: int = 1) -> Iterator[slice]:
     """Consecutive batches that fit the budget, enough for all workers. A gene larger than the budget goes alone."""
-    most = min(MOST_GENES, -(-(len(sizes) - start) // workers))
+    most = min(MOST_GENES, -(-len(sizes) // workers))  # whatever the start, since batches decide the rounding
     while start < len(sizes):
         fitting = int(np.searchsorted(np.cumsum(sizes[start : start + most], dtype=float), budget, side="right"))
         yield slice(start, start + max(1, fitting))

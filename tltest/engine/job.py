@@ -110,7 +110,7 @@ class Job:
         """
         self._passes += 1
         finished, start = self._finished_batches(rows, on_disk)
-        workers = max(1, min(self.threads, len(rows) - start))
+        workers = max(1, min(self.threads, len(rows)))
         cuts = list(batches.cut(sizes, self.memory // workers, start, workers))
         with (
             progress(self.command, len(rows), start) as advance,
