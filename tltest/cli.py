@@ -1,5 +1,6 @@
 """Flags to settings, and errors to messages. The steps are loaded only once the flags are known to be good."""
 
+import atexit
 import errno
 import gc
 import logging
@@ -188,4 +189,5 @@ def simulate(config: Files, flags: Values) -> None:
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that the log says why it ends
     gc.set_threshold(100_000)  # there are few cycles, and the default seeks them among all genes again and again
+    atexit.register(gc.freeze)  # or the exit spends half a second seeking them in torch
     cli(prog_name="tltest")

@@ -6,6 +6,7 @@ import torch
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal, norm
 
+from tltest.engine.resources import limit_threads
 from tltest.model.linear_path import fit_linear_path
 from tltest.model.screen import nonadditive_columns, screen
 from tltest.model.sparse import BACKGROUNDS, MAX_EFFECTS, Candidates, Moments, fit_sparse, with_background
@@ -94,17 +95,18 @@ def test_the_background_is_a_ridge_fit_averaged_by_its_likelihood(dosage):
     assert expected.std() > 0.1
 
 
-def screened(dosage, y, n_train=1200):
-    return screen(*(torch.as_tensor(x, dtype=torch.float32) for x in (dosage, y)), n_train)
+def screened(dosage, y, gram=None):
+    return screen(*(torch.as_tensor(x, dtype=torch.float32) for x in (dosage, y)), 1200, gram)
 
 
-@pytest.mark.parametrize("block", [1024, 250])
-def test_the_screen_scores_dosages_heterozygotes_and_products(dosage, monkeypatch, block):
+@pytest.mark.parametrize(("block", "threads", "has_gram"), [(1024, 1, False), (250, 2, False), (250, 1, True)])
+def test_the_screen_scores_dosages_heterozygotes_and_products(dosage, monkeypatch, block, threads, has_gram):
     monkeypatch.setattr("tltest.model.blocks.CPU_ELEMENTS", 0)
     monkeypatch.setattr("tltest.model.blocks.MIN_PEOPLE", block)
     z = centred(dosage)
     y = trait(0.8 * z[2] * z[9])
-    found = screened(dosage, y)
+    with limit_threads(threads):
+        found = screened(dosage, y, z @ z.T if has_gram else None)
     products = z[found.pairs].prod(axis=0)
     assert len(products) > M * (M - 1) / 4
     np.testing.assert_allclose([found.mean, found.sd], [dosage.mean(axis=1), dosage.std(axis=1)], rtol=1e-5)

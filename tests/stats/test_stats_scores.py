@@ -149,6 +149,19 @@ def test_sums_over_many_blocks_of_people_are_the_plain_ones(rng, traits):
     np.testing.assert_allclose(scores.gram, columns @ columns.T, atol=1e-7)
     np.testing.assert_allclose(scores.score, columns @ null.residuals.T, atol=1e-7)
     np.testing.assert_allclose(scores.variance, columns**2 @ null.variances.T, rtol=1e-10)
+    np.testing.assert_allclose(scores.centred_gram, np.cov(g) * (n - 1), atol=1e-7)
+    loadings, last = rng.normal(size=(3, m)), traits - 1
+    loaded = loadings / np.sqrt(scores.variance[:, last]) @ columns
+    expected = loaded * null.variances[last] @ loaded.T
+    np.testing.assert_allclose(scores.covariances(loadings, np.array([0, last]))[1], expected, rtol=1e-9)
+
+
+def test_a_variant_only_where_nobody_is_a_case_keeps_its_tiny_variance(rng):
+    centre = np.arange(4000) < 200
+    null = null_of((rng.random(4000) < 0.3) & ~centre, centre[None] * 1.0, binary=True)
+    g = 2 - centre * rng.binomial(1, 0.1, (1, 4000)).astype(float)
+    columns = g - g @ null.basis.T @ null.basis
+    np.testing.assert_allclose(Scores.of(null, g)[0].variance, columns**2 @ null.variances.T, rtol=1e-11)
 
 
 @pytest.mark.parametrize("tied", [0, 0.01, 0.5])

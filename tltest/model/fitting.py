@@ -64,15 +64,22 @@ class Fitter:
         return m if self.settings.no_linear_path else m.clip(max=MAX_INPUTS)
 
     def prepare(
-        self, people: People, n_train: int, seed: int, basis: Array | None = None, judges: People | None = None
+        self,
+        people: People,
+        n_train: int,
+        seed: int,
+        basis: Array | None = None,
+        judges: People | None = None,
+        gram: Array | None = None,
     ) -> tuple[Prepared, Screen]:
         """Train on the first `n_train` people. The others, or else the `judges`, choose lambda and the mix.
 
         The trait is centred. The rows of `basis` are orthonormal and span the covariates, the constant among them.
+        `gram` is as in `screen`.
         """
         n, m = len(people.trait), len(people.dosage)
         dosage, y = self._tensor(people.dosage), self._tensor(people.trait)
-        found = screen(dosage, y, n_train)
+        found = screen(dosage, y, n_train, gram)
         if self.settings.no_linear_path:
             lead, linear = Lead(np.zeros((2, m)), np.arange(m), np.ones(m), 0.0), None
         elif found.p_best > SIGNAL:

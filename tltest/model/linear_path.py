@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tltest.io.records import Array
-from tltest.model.blocks import summed
+from tltest.model.blocks import inner, summed
 from tltest.model.features import heterozygotes
 from tltest.model.screen import Screen
 from tltest.model.sparse import Candidates, Moments, fit_sparse, with_background
@@ -66,7 +66,7 @@ def _moments(dosage: Tensor, y: Tensor, basis: Tensor, n_train: int, mean: Array
         x = dosage[:, people] - centre
         products = x.index_select(0, first).mul_(x.index_select(0, second))
         z = torch.cat([x, heterozygotes(dosage[:, people]), products, basis[:, people], y[None, people]])
-        return [z @ z.T]
+        return [inner(z, z)]
 
     parts = range(n_train), range(n_train, len(y))
     grams = [summed(terms, people, width, y.device)[0] for people in parts]

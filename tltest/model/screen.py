@@ -8,7 +8,7 @@ from scipy.special import ndtr
 from torch import Tensor
 
 from tltest.io.records import Array
-from tltest.model.blocks import summed
+from tltest.model.blocks import inner, summed
 from tltest.model.sparse import Moments
 
 MIN_PAIR_CARRIERS = 2.0  # n times both minor allele frequencies; a rarer pair cannot show an interaction
@@ -33,19 +33,24 @@ class Screen:
         return min(6 * len(z) * float(ndtr(-np.abs(z).max())) for z in kinds)
 
 
-def screen(dosage: Tensor, y: Tensor, n_train: int) -> Screen:
-    """Dosages (m, n) and a centred trait (n,). The first `n_train` people are the training part."""
+def screen(dosage: Tensor, y: Tensor, n_train: int, gram: Array | None = None) -> Screen:
+    """Dosages (m, n) and a centred trait (n,). The first `n_train` people are the training part.
+
+    `gram` is that of the centred dosages, where the caller has it already.
+    """
     (m, n), mean = dosage.shape, dosage.mean(1, keepdim=True)
 
     def terms(people: slice) -> list[Tensor]:
-        x, homozygote, trait = dosage[:, people] - mean, (dosage[:, people] - 1).abs_(), y[people]
-        single = torch.stack([x @ trait, homozygote @ trait, homozygote.sum(1), homozygote.square_().sum(1)])
-        return [single, x @ x.T, torch.mul(x, trait, out=homozygote) @ x.T, x.square_() @ x.T]
+        x, spare, trait = dosage[:, people] - mean, (dosage[:, people] - 1).abs_(), y[people]
+        single = torch.stack([x @ trait, spare @ trait, spare.sum(1), spare.square_().sum(1)])
+        sums = [single, inner(torch.mul(x, trait, out=spare), x), inner(torch.square(x, out=spare), spare)]
+        return [*sums, inner(x, x)] if gram is None else sums
 
     parts = [summed(terms, people, m, y.device) for people in (range(n_train), range(n_train, n))]
-    (score, homozygote_score, count, count_squares), gram, pair_score, fourth = map(np.add, *parts)
+    (score, homozygote_score, count, count_squares), pair_score, fourth, *own = map(np.add, *parts)
+    gram = own[0] if gram is None else gram
     heterozygote_norm = np.sqrt(np.maximum(count_squares - count**2 / n, 1.0))
-    means, squares, training = mean[:, 0].double().cpu().numpy(), max(float(y @ y), 1e-12), parts[0][2]
+    means, squares, training = mean[:, 0].double().cpu().numpy(), max(float(y @ y), 1e-12), parts[0][1]
     maf = np.minimum(means, 2 - means) / 2
     product_squares = fourth - gram**2 / n
     i, j = np.nonzero(np.triu((n * np.outer(maf, maf) >= MIN_PAIR_CARRIERS) & (product_squares > 1e-3 * fourth), 1))

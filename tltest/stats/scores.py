@@ -9,6 +9,7 @@ from tltest.io.records import Array
 from tltest.stats.null import MIN_SHIFT, Null
 
 MIN_LEFT = 1e-4  # a column that keeps less of its variance after a projection is dropped
+MIN_DIFFERENCE = 1e-6  # of the sums that it is taken from; it then keeps eight digits or more
 BLOCK, MIN_BLOCK = 2**18, 1024  # elements and people
 ELEMENTS, SEARCHES = 2**15, 128  # how much is binned, and how many saddlepoints are sought, at a time in the cache
 
@@ -36,28 +37,31 @@ class Scores:
     def of(null: Null, rows: Array) -> tuple["Scores", Array]:
         """The scores of those `rows` (r, n) that the covariates do not explain, and which they are."""
         rows = null.design.whiten(rows, null.h)
-        gram, products = _products(rows, null.probes)
-        explained, scores = products[:, : len(null.basis)], products[:, len(null.basis) :]
-        total = gram.diagonal()
+        (c, t), (gram, products) = (len(null.basis), len(null.traits)), _products(rows, null)
+        explained, total = products[:, :c], gram.diagonal()
         gram = gram - explained @ explained.T
         (kept,) = (gram.diagonal() > MIN_LEFT * (total - explained[:, 0] ** 2) + 1e-10 * total).nonzero()
         if len(kept) < len(rows):
-            rows, explained, scores, gram = rows[kept], explained[kept], scores[kept], gram[np.ix_(kept, kept)]
-        if not null.is_even:
-            left = ((_left(rows[:, b], explained, null.basis[:, b]), null.variances[:, b]) for b in _blocks(rows))
-            variance = np.add.reduce([np.square(columns, out=columns) @ weights.T for columns, weights in left])
-        else:
+            rows, explained, products, gram = rows[kept], explained[kept], products[kept], gram[np.ix_(kept, kept)]
+        if null.is_even:
             variance = gram.diagonal()[:, None] * null.variances[:, 0]
-        score, raw_score = scores[:, : len(null.traits)], scores[:, len(null.traits) :]
+        else:
+            variance = _uneven_variance(null, rows, explained, products[:, c + 2 * t :])
+        score, raw_score = products[:, c : c + t], products[:, c + t : c + 2 * t]
         return Scores(null, rows, explained, gram, np.sqrt(gram.diagonal()), score, variance, raw_score), kept
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def columns(self, which: Array | slice = slice(None)) -> Array:
+    def columns(self, which: Array | slice = slice(None), people: slice = slice(None)) -> Array:
         """With the covariates projected out."""
-        rows = self.rows[which]
-        return _left(rows, self.explained[which], self.null.basis) if self.explained.size else rows
+        rows = self.rows[which, people]
+        return _left(rows, self.explained[which], self.null.basis[:, people]) if self.explained.size else rows
+
+    @property
+    def centred_gram(self) -> Array:
+        """Of the rows as given, less their means. Only for unrelated people, whose basis starts with the constant."""
+        return self.gram + self.explained[:, 1:] @ self.explained[:, 1:].T
 
     @cached_property
     def projected(self) -> Array:
@@ -85,15 +89,17 @@ class Scores:
 
     def covariances(self, loadings: Array, traits: Array) -> Array:
         """(traits, k, k): the exact covariance of `loadings @ z`, for loadings (k, m), under each trait's variances."""
-        result = np.empty((len(traits), len(loadings), len(loadings)))
-        for covariance, t in zip(result, traits, strict=True):
-            weighted = self.projected * np.sqrt(self.null.variances[t])
-            gram = weighted @ weighted.T
-            if self.removed is not None and self.along is not None:
-                gram -= np.outer(self.along[:, t], self.along[:, t]) * (self.removed**2 @ self.null.variances[t])
-            scaled = loadings / np.sqrt(self.variance[:, t])
-            covariance[:] = scaled @ gram @ scaled.T
-        return result
+        grams = np.zeros((len(traits), len(self), len(self)))
+        for people in _blocks(self.rows):
+            columns = self.columns(people=people)
+            for gram, t in zip(grams, traits, strict=True):
+                weighted = columns * np.sqrt(self.null.variances[t, people])
+                gram += weighted @ weighted.T
+        if self.removed is not None and self.along is not None:
+            along, squares = self.along.T[traits], self.null.variances[traits] @ self.removed**2
+            grams -= along[:, :, None] * along[:, None] * squares[:, None, None]
+        scaled = loadings / np.sqrt(self.variance.T[traits, None])
+        return scaled @ grams @ scaled.transpose(0, 2, 1)
 
     @property
     def df(self) -> int:
@@ -163,19 +169,35 @@ def _blocks(rows: Array) -> list[slice]:
     return [slice(n * i // count, n * (i + 1) // count) for i in range(count)]
 
 
-def _products(rows: Array, probes: Array) -> tuple[Array, Array]:
-    """The rows' Gram matrix and their products with the probes, in float64. A few probes ride along in the former."""
-    m = len(rows)
+def _products(rows: Array, null: Null) -> tuple[Array, Array]:
+    """The rows' Gram matrix and their products with the probes, in float64. A few probes ride along in the former.
+
+    For a lone trait, the products end in each row's weighted sum of squares.
+    """
+    m, probes = len(rows), null.probes
 
     def over(people: slice) -> Array:
         if 2 * len(probes) <= m:
             both = np.concatenate([rows[:, people], probes[:, people]])
-            return (both @ both.T)[:m]
-        own = rows[:, people].astype(np.float64)
-        return np.hstack([own @ own.T, own @ probes[:, people].T])
+            own, sums = both[:m], (both @ both.T)[:m]
+        else:
+            own = rows[:, people].astype(np.float64)
+            sums = np.hstack([own @ own.T, own @ probes[:, people].T])
+        return np.hstack([sums, np.square(own, out=own) @ null.variances[:, people].T]) if null.lone else sums
 
     total = reduce(np.add, map(over, _blocks(rows)))
     return total[:, :m], total[:, m:]
+
+
+def _uneven_variance(null: Null, rows: Array, explained: Array, weighted: Array) -> Array:
+    """(m, t) of the scores. A lone trait's follows from its `weighted` sums, unless too few digits would be left."""
+    if null.lone:
+        cross, squares = weighted[:, :-1], weighted[:, -1:]
+        variance = squares + (explained * (explained @ null.weighted_basis_gram - 2 * cross)).sum(1, keepdims=True)
+        if (variance > MIN_DIFFERENCE * squares).all():
+            return variance
+    left = ((_left(rows[:, b], explained, null.basis[:, b]), null.variances[:, b]) for b in _blocks(rows))
+    return np.add.reduce([np.square(columns, out=columns) @ weights.T for columns, weights in left])
 
 
 def _widening(columns: Array, given: Scores) -> Array:

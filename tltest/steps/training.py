@@ -82,7 +82,8 @@ class FromPeople:
             return []
         layout, people = panel.layout, People(data.dosage, panel.traits[0])
         seed = gene_seed(self.settings.seed, gene)
-        prepared, found = self.fitter.prepare(people, layout.folds[-1].start, seed, layout.design.basis)
+        gram = scores.centred_gram if len(kept) == len(data.variants) else None
+        prepared, found = self.fitter.prepare(people, layout.folds[-1].start, seed, layout.design.basis, gram=gram)
         row |= evidence(source_evidence(scores, *nonadditive_columns(found, data.dosage)))
         summaries = np.full((3, len(data.variants)), np.nan)
         summaries[0], summaries[1:, kept] = data.frequency, effects(scores, 0)
