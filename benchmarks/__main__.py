@@ -2,7 +2,7 @@
 
 tltest runs as a process of its own on one thread, and its time includes starting up, reading and writing. A baseline
 runs on one thread too, on a sample of the genes, and only its arithmetic is timed. The last column is tltest's time
-over that of decoding the genotypes and taking one Gram matrix a gene. Each time is one run: use a quiet machine.
+over that of decoding the genotypes and taking one Gram matrix a gene. Most times are of one run: use a quiet machine.
 """
 
 import sys

@@ -3,6 +3,7 @@
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,11 @@ class CommandError(Exception):
 class Cost:
     seconds: float
     peak: int  # bytes resident
+
+
+def median(runs: Iterable[Cost]) -> Cost:
+    in_order = sorted(runs, key=lambda run: run.seconds)
+    return in_order[len(in_order) // 2]
 
 
 def timed(*words: object, status: int = 0) -> Cost:

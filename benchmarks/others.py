@@ -1,7 +1,8 @@
 """Timings that have no goal of their own, and how time and memory grow with the job.
 
-Growth in time leaves out the start-up, which is a run of one gene in the smallest study. The arithmetic grows tenfold
-with people or genes, and a hundredfold with variants, for the Gram matrix. A fifth more is allowed for noise.
+Growth in time leaves out the start-up, which is a run of one gene in the smallest study. That and the smallest study
+are short, so each is the median of five runs. The arithmetic grows tenfold with people or genes, and a hundredfold with
+variants, for the Gram matrix. A fifth more is allowed for noise.
 """
 
 from collections.abc import Iterator
@@ -9,13 +10,13 @@ from dataclasses import replace
 from shutil import which
 
 from benchmarks.bench import PANEL, Bench, model, one_gene, size
-from benchmarks.commands import TLTEST, Cost, timed, tltest
+from benchmarks.commands import TLTEST, Cost, median, timed, tltest
 from benchmarks.data import Design, Study, simulated
 from benchmarks.filesets import converted
 from benchmarks.floor import floor
 from benchmarks.table import Row, figure
 
-SMALL = Design(genes=200, variants=20, signal=0.1, source=3000, target=3000)
+SMALL = Design(genes=1000, variants=20, signal=0.1, source=3000, target=3000)
 CASES = 0.1
 NOISE = 1.2
 
@@ -60,7 +61,7 @@ def inputs(bench: Bench) -> Iterator[Row]:
 def scaling(bench: Bench) -> Iterator[Row]:
     """pretrain and test --grm none at ten times the people, the genes, or the variants in a gene."""
     small = bench.study(SMALL)
-    design, start, base = small.design, _both(bench, small, one_gene(small)), _both(bench, small, [])
+    design, start, base = small.design, _medians(bench, small, one_gene(small)), _medians(bench, small, [])
     for name, larger, arithmetic in (
         ("people", replace(design, source=10 * design.source, target=10 * design.target), 10),
         ("genes", replace(design, genes=10 * design.genes), 10),
@@ -81,6 +82,11 @@ def scaling(bench: Bench) -> Iterator[Row]:
                 time > 0 and max(time, memory) <= NOISE * arithmetic,
                 floor(study, cohort),
             )
+
+
+def _medians(bench: Bench, study: Study, genes: list[object]) -> dict[str, Cost]:
+    runs = [_both(bench, study, genes) for _ in range(5)]
+    return {command: median(run[command] for run in runs) for command in runs[0]}
 
 
 def _both(bench: Bench, study: Study, genes: list[object]) -> dict[str, Cost]:

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 import tltest
 from benchmarks.commands import Cost
 
@@ -45,7 +47,9 @@ def figure(value: float) -> str:
 
 
 def heading(scale: float) -> str:
-    about = f"tltest {tltest.__version__}, Python {platform.python_version()}, {_cpu()}. One thread unless stated."
+    about = f"tltest {tltest.__version__}, Python {platform.python_version()}, {_cpu()}."
+    kernels = sorted({pool["architecture"] for pool in threadpool_info() if "architecture" in pool})
+    about += f" OpenBLAS kernel: {', '.join(kernels) or 'none'}. One thread unless stated."
     if scale != 1:
         about += f" People and genes are scaled by {scale:g}, so no goal is judged."
     return "\n".join([about, "", _line(*COLUMNS), _line(*["---"] * len(COLUMNS))])

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import baseline
 from benchmarks.bench import GENOME, PANEL, Bench, model, one_gene, size
-from benchmarks.commands import TLTEST, timed, tltest
+from benchmarks.commands import TLTEST, median, timed, tltest
 from benchmarks.data import Design
 from benchmarks.filesets import forget, padded
 from benchmarks.floor import floor
@@ -69,7 +69,7 @@ def direct(bench: Bench) -> Iterator[Row]:
 def startup(bench: Bench) -> Iterator[Row]:
     """--help, and an error in a flag: the median of five runs."""
     for flags, status in ((["--help"], 0), (["test", "--no-such-flag"], 2)):
-        cost = sorted((timed(*TLTEST, *flags, status=status) for _ in range(5)), key=lambda run: run.seconds)[2]
+        cost = median(timed(*TLTEST, *flags, status=status) for _ in range(5))
         yield Row(f"`{' '.join(flags)}`", cost=cost, goal="0.2 s", met=cost.seconds <= 0.2)
 
 
