@@ -1,7 +1,6 @@
 """A trained model's frozen features and predictions."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -43,15 +42,10 @@ def hidden_units(hidden: tuple[Array, ...], x: Array) -> Array:
 def features(model: GeneModel, dosage: Array) -> Array:
     """The standardised features (f, n), in float64, from the dosages (u, n) of the variants that the model uses."""
     if not len(model.used):  # a constant model, as most genes have
-        return _zeros(len(model.output), dosage.shape[1])
+        return np.broadcast_to(0.0, (len(model.output), dosage.shape[1]))
     rows = []
     if len(model.linear):
         rows.append(linear_path(model.linear, dosage))
     if model.hidden:
         rows.append(hidden_units(model.hidden, dosage[model.inputs]))
     return (np.vstack(rows, dtype=np.float64) - model.centre[:, None]) / model.scale[:, None]
-
-
-@lru_cache(maxsize=8)
-def _zeros(f: int, n: int) -> Array:
-    return np.broadcast_to(0.0, (f, n))

@@ -20,7 +20,7 @@ from tltest.stats.scores import Scores
 from tltest.steps import heldout, variant_table
 from tltest.steps.heldout import Case, HeldOut
 from tltest.steps.panels import Panel, Panels
-from tltest.steps.rows import GENE_ERRORS, PLACE, Block, about, frame, guarded
+from tltest.steps.rows import GENE_ERRORS, PLACE, Block, about, fates, frame, guarded, report_variants
 from tltest.steps.target import Target, TargetGene
 from tltest.steps.variant_table import Listing, estimates, variant_tables
 
@@ -78,7 +78,7 @@ class Analysis:
 
         sizes = self.target.sizes(rows, self.panels.per_gene, bool(self._fitter))
         tables = self.job.work(rows, sizes, batch, on_disk="variants")
-        variant_table.report_variants(tables["fates"])
+        report_variants(fates(tables).sort_values(ascending=False, kind="stable"))
         return tables
 
     def write(self, tables: Tables) -> None:

@@ -1,6 +1,7 @@
 """Result tables, gathered gene by gene, and what the log says of them."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tltest.cohort.people import Cohort, abridge
+from tltest.engine.batches import Tables
 from tltest.errors import InputError
 from tltest.io.chromosomes import sort_key
 from tltest.io.records import Array, Gene
@@ -63,11 +65,25 @@ def require_variants(counts: Array, genes: Sequence[Gene], cohort: Cohort) -> No
 
 def report_genes(table: pd.DataFrame, result: str, sharded: bool) -> None:
     """Log each status. A whole run that leaves the `result` column empty is an error."""
-    statuses = tally(table["status"])
+    statuses = _tally(table["status"].value_counts())
     if not sharded and table[result].isna().all():
         raise InputError(f"No gene has a result ({statuses}). Check the variant filters and the traits.")
     log.info("%d of %d rows have a result. Status: %s.", table[result].count(), len(table), statuses)
 
 
-def tally(labels: pd.Series) -> str:
-    return ", ".join(f"{count} {label}" for label, count in labels.value_counts().items())
+def fate_table(counts: Counter[str]) -> Tables:
+    """How many of a batch's variants met each fate."""
+    return {"fates": pd.DataFrame({"fate": list(counts), "count": list(counts.values())})}
+
+
+def fates(tables: Tables) -> pd.Series:
+    """The same for all batches."""
+    return tables["fates"].groupby("fate")["count"].sum()
+
+
+def report_variants(counts: pd.Series) -> None:
+    log.info("Variants: %s.", _tally(counts) or "none")
+
+
+def _tally(counts: pd.Series) -> str:
+    return ", ".join(f"{count} {label}" for label, count in counts.items())

@@ -1,11 +1,9 @@
 """What `pretrain` does with either kind of source: find the genes, and write the checkpoint."""
 
-import logging
 from collections import Counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from tltest.cohort.genes import annotated_genes
 from tltest.cohort.variants import GeneReader
@@ -14,10 +12,9 @@ from tltest.engine.job import Job
 from tltest.io.checkpoint import write_checkpoint
 from tltest.io.records import Array
 from tltest.stats.tails import probability
-from tltest.steps.rows import PLACE, Block, frame, report_genes, require_variants
+from tltest.steps.rows import PLACE, Block, fate_table, fates, frame, report_genes, report_variants, require_variants
 from tltest.steps.target import open_cohort
 
-log = logging.getLogger(__name__)
 MIN_MAC = 10  # rarer variants never enter a checkpoint, where they could point to a person
 COLUMNS: tuple[str, ...] = ("gene", "p_source", "log10p_source", "r2", "lambda", "network_share", "n_used")
 COLUMNS += ("pheno", *PLACE, "n", "n_variants", "status")
@@ -36,7 +33,7 @@ class Source:
 
     def write(self, tables: Tables, about: dict[str, Any]) -> None:
         job, table = self.job, tables["genes"][list(COLUMNS)]
-        log.info("Variants: %s.", ", ".join(f"{count} {fate}" for fate, count in fates(tables).items()) or "none")
+        report_variants(fates(tables))
         report_genes(table, "p_source", bool(job.settings.shard))
         genes = [self.genes[row] for row in self.rows]
         write_checkpoint(job.staged(".ckpt"), genes, table, tables["genes"]["entry"].tolist(), job.provenance | about)
@@ -49,9 +46,4 @@ def evidence(log_p: float) -> Block:
 
 def batch_tables(blocks: list[Block], counts: Counter[str], *extra: str) -> Tables:
     """From a block for each gene, and the number of variants that met each fate."""
-    variants = pd.DataFrame({"fate": list(counts), "count": list(counts.values())})
-    return {"genes": frame(blocks, (*COLUMNS, "entry", *extra)), "variants": variants}
-
-
-def fates(tables: Tables) -> pd.Series:
-    return tables["variants"].groupby("fate")["count"].sum()
+    return {"genes": frame(blocks, (*COLUMNS, "entry", *extra))} | fate_table(counts)

@@ -14,8 +14,8 @@ from tltest.errors import InputError
 from tltest.io.records import Array
 from tltest.io.sumstats_header import Header, read_header
 from tltest.settings import Settings, key
-from tltest.steps.rows import about, guarded
-from tltest.steps.source import MIN_MAC, Source, batch_tables, fates
+from tltest.steps.rows import about, fates, guarded
+from tltest.steps.source import MIN_MAC, Source, batch_tables
 from tltest.steps.sumstats_gene import CONTRADICTS, fit_gene
 
 log = logging.getLogger(__name__)

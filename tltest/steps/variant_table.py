@@ -1,6 +1,5 @@
 """What happened to each variant of a gene in the target, and its effect there and in the source."""
 
-import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,10 +14,9 @@ from tltest.io.outputs import grouped_lines
 from tltest.io.records import Array, Gene, SourceGene, Variants
 from tltest.stats.gene_test import MIN_OWN_MAC
 from tltest.stats.scores import Scores, effects
-from tltest.steps.rows import PLACE, about
+from tltest.steps.rows import PLACE, about, fate_table
 from tltest.steps.target import TargetGene
 
-log = logging.getLogger(__name__)
 NAMES = ("id", "pos", "a1", "a2")
 NUMBERS = ("frequency", "effect", "se", "in_model", "source_frequency", "source_effect", "source_se")
 COLUMNS = ("gene", *PLACE, "pheno", *NAMES, "fate", *NUMBERS)
@@ -59,7 +57,7 @@ def variant_tables(listings: Sequence[Listing]) -> Tables:
     A gene's kept variants come first, then the source's that the target lacks, and then the dropped ones.
     """
     if not listings:
-        return {"variants": pd.DataFrame({"lines": [b""]}), "fates": pd.DataFrame({"fate": [], "count": []})}
+        return {"variants": pd.DataFrame({"lines": [b""]})} | fate_table(Counter())
     parts = [each.kept for each in listings] + [each.dropped for each in listings]
     variants, owner = join(parts), np.tile(np.arange(len(listings)), 2).repeat(list(map(len, parts)))
     reasons = np.concatenate([each.reasons for each in listings])
@@ -77,13 +75,7 @@ def variant_tables(listings: Sequence[Listing]) -> Tables:
     own = {name: getattr(variants, name) for name in NAMES} | {"fate": fate} | dict(zip(NUMBERS, numbers, strict=True))
     genes = pd.DataFrame([about(each.gene) | {"pheno": each.pheno} for each in listings])
     lines = grouped_lines(genes, place[order] // 3, {name: column[order] for name, column in own.items()})
-    fates = pd.DataFrame(Counter(fate.tolist()).items(), columns=["fate", "count"])
-    return {"variants": pd.DataFrame({"lines": [lines]}), "fates": fates}
-
-
-def report_variants(fates: pd.DataFrame) -> None:
-    counts = fates.groupby("fate")["count"].sum().sort_values(ascending=False, kind="stable")
-    log.info("Variants: %s.", ", ".join(f"{count} {fate}" for fate, count in counts.items()) or "none")
+    return {"variants": pd.DataFrame({"lines": [lines]})} | fate_table(Counter(fate.tolist()))
 
 
 def _in_source(listings: Sequence[Listing]) -> tuple[Array, Array, Variants, Array, Array]:
